@@ -1,0 +1,1 @@
+"""Readers, synthetic scenes, augmentation, sampling and caches."""

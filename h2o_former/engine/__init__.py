@@ -1,0 +1,1 @@
+"""What adapts mmengine: configs, the runner, checkpoints and precision."""

@@ -1,0 +1,87 @@
+"""Reading users' text files, and writing files whole or not at all."""
+
+import json
+import math
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from h2o_former.errors import InputError
+
+
+class Row(NamedTuple):
+    """One line of a table, split into fields, which knows where it came from."""
+
+    path: Path
+    line: int
+    fields: list[str]
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+    def numbers(self, count: int) -> list[float]:
+        """The row as exactly `count` finite numbers."""
+        try:
+            values = list(map(float, self.fields))
+        except ValueError as error:
+            raise self.error(str(error)) from None
+        if len(values) != count:
+            raise self.error(f"expected {count} numbers, found {len(values)}")
+        if not all(map(math.isfinite, values)):
+            raise self.error("holds NaN or infinity")
+        return values
+
+    def integer(self, index: int, name: str) -> int:
+        """Field `index` as a whole number from 0 up."""
+        if not self.fields[index].isdecimal():
+            raise self.error(f"{name} must be a whole number, found {self.fields[index]!r}")
+        return int(self.fields[index])
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text") from None
+
+
+def read_rows(path: Path, separators: str = "") -> list[Row]:
+    """The lines that are not blank, split on white space and on each of `separators`."""
+    text = read_text(path)
+    for separator in separators:
+        text = text.replace(separator, " ")
+    lines = enumerate(map(str.split, text.splitlines()), 1)
+    return [Row(path, number, fields) for number, fields in lines if fields]
+
+
+def read_record(path: Path, separators: str = "") -> Row:
+    """All fields of a file that holds one record, however it is broken into lines."""
+    rows = read_rows(path, separators)
+    return Row(path, rows[0].line if rows else 1, [field for row in rows for field in row.fields])
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Some writers choose their format by the suffix, so it stays last.
+    partial = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    try:
+        yield partial
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False, ensure_ascii=False) + "\n")

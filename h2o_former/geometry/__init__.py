@@ -1,0 +1,1 @@
+"""Cameras, cuboids and rigid fits: pure functions on batches."""

@@ -1,0 +1,1 @@
+"""Estimators and classifiers, as plain nn.Modules."""

@@ -1,0 +1,1 @@
+"""Models that turn a clip's keypoints into an action."""

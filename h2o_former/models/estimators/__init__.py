@@ -1,0 +1,1 @@
+"""Models that turn a frame into keypoints."""

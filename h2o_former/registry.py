@@ -1,0 +1,52 @@
+"""The names that configs use for readers and models, and the one way to build from them."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar
+
+from mmengine.registry import Registry
+
+from h2o_former.errors import InputError
+
+T = TypeVar("T")
+
+READERS = Registry("reader", scope="h2o_former")
+ESTIMATORS = Registry("estimator", scope="h2o_former")
+CLASSIFIERS = Registry("classifier", scope="h2o_former")
+
+
+class ConfigError(InputError):
+    """A wrong setting. Whoever knows which config it came from adds the file's name."""
+
+
+def check_keys(keys: Iterable[str], known: Collection[str], section: str = "") -> None:
+    prefix = f"{section}." if section else ""
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {prefix}{close[0]}?" if close else f"choose from {', '.join(known)}"
+            raise ConfigError(f"unknown key {prefix}{key}; {hint}")
+
+
+def check_choice(value: object, choices: Collection[object], key: str) -> None:
+    if value not in choices:
+        raise ConfigError(f"{key} is {value!r}; choose from {', '.join(map(str, choices))}")
+
+
+def construct(factory: Callable[..., T], settings: Mapping[str, Any], section: str, **given: Any) -> T:
+    """Call `factory` with a config section's settings, refusing keys that it does not take."""
+    parameters = inspect.signature(factory).parameters
+    check_keys(settings, [name for name in parameters if name not in given], section)
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in settings and name not in given:
+            raise ConfigError(f"{section}.{name} is missing")
+    return factory(**settings, **given)
+
+
+def build(registry: Registry, settings: Mapping[str, Any], section: str, **given: Any) -> Any:
+    """Construct the class that the section's `type` names."""
+    settings = dict(settings)
+    name = settings.pop("type", None)
+    check_choice(name, registry.module_dict, f"{section}.type")
+    return construct(registry.module_dict[name], settings, section, **given)

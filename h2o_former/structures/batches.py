@@ -1,0 +1,38 @@
+"""What the two stages take in one step."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from h2o_former.structures.bundle import Bundle
+from h2o_former.structures.keypoints import Keypoints, PoseLabels
+
+
+@dataclass(frozen=True, eq=False)
+class FrameBatch(Bundle):
+    """Attributes:
+    images: (B, height, width, 3), RGB bytes at the estimator's size.
+    intrinsics: (B, 4), fx, fy, cx and cy for that size.
+    labels: Given in training only.
+    """
+
+    images: Tensor
+    intrinsics: Tensor
+    labels: PoseLabels | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ClipBatch(Bundle):
+    """Attributes:
+    keypoints: Leading shape (B, N), the sampled frames in order.
+    times: (B, N), when each was taken, in frames since the clip began.
+    durations: (B,), each clip's length in frames.
+    counts: (B,), how many of the N are real. Less than N only where whole clips are padded.
+    actions: (B,), indices into the label set's actions. Given in training only.
+    """
+
+    keypoints: Keypoints
+    times: Tensor
+    durations: Tensor
+    counts: Tensor
+    actions: Tensor | None = None

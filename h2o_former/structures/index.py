@@ -1,0 +1,26 @@
+"""How frames and clips of a dataset are named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Split = Literal["train", "val", "test"]
+
+
+class Frame(NamedTuple):
+    take: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A run of frames in one take. `action` indexes the label set, and is None where hidden."""
+
+    id: str
+    take: str
+    numbers: Sequence[int]
+    action: int | None
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [Frame(self.take, number) for number in self.numbers]

@@ -1,0 +1,78 @@
+"""The keypoint type that estimators and labels give, and that everything else takes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from h2o_former.structures.bundle import Bundle
+from h2o_former.structures.skeleton import POINTS, SLOTS
+
+PRESENT_FROM = 0.5
+# What a source of keypoints can provide, and a classifier can ask for.
+INPUTS = (*SLOTS, "object_class", "verb", "features")
+
+
+@dataclass(frozen=True, eq=False)
+class Keypoints(Bundle):
+    """Left hand, right hand and object, for any leading shape of frames.
+
+    Attributes:
+        xyz: (..., 3, 21, 3), metres in the camera's frame. Always finite: an absent slot holds an
+            estimator's best guess, or zeros.
+        scores: (..., 3), from 0 to 1.
+        object_probs: (..., objects), in the label set's order. All zero where a label names none.
+        verb_probs: (..., verbs), where the source gives them.
+        features: (..., 3, width), each slot's appearance, where the source gives it.
+    """
+
+    xyz: Tensor
+    scores: Tensor
+    object_probs: Tensor
+    verb_probs: Tensor | None = None
+    features: Tensor | None = None
+
+    @property
+    def present(self) -> Tensor:
+        """(..., 3) booleans."""
+        return self.scores >= PRESENT_FROM
+
+
+@dataclass(frozen=True, eq=False)
+class PoseLabels(Bundle):
+    """Ground truth. A slot is present, known to be absent, or not annotated.
+
+    Attributes:
+        keypoints: Scores are 1 for present slots and 0 for the other two kinds; `object_probs`
+            is one-hot. A dataset may name the object without giving its pose.
+        known: (..., 3, 21) booleans. True throughout a slot that is known to be absent, False
+            throughout one that is not annotated, and True at the annotated points of a present one.
+        verb: (...), an index into the label set's verbs, or -1 where there is none.
+    """
+
+    keypoints: Keypoints
+    known: Tensor
+    verb: Tensor
+
+    @classmethod
+    def blank(cls, frames: int, objects: int) -> "PoseLabels":
+        """Labels with nothing annotated, for a reader to fill in place."""
+        shape = (frames, len(SLOTS), POINTS)
+        keypoints = Keypoints(torch.zeros(*shape, 3), torch.zeros(shape[:2]), torch.zeros(frames, objects))
+        return cls(keypoints, torch.zeros(shape, dtype=torch.bool), torch.full((frames,), -1))
+
+    @property
+    def annotated(self) -> Tensor:
+        """(..., 3): the slots whose presence or absence is known."""
+        return self.known.any(-1)
+
+    @property
+    def located(self) -> Tensor:
+        """(..., 3, 21): the points that have a true position."""
+        return self.known & self.keypoints.present[..., None]
+
+    @property
+    def object_class(self) -> Tensor:
+        """(...): an index into the label set's objects, or -1 where none is named."""
+        weight, index = self.keypoints.object_probs.max(-1)
+        return torch.where(weight > 0, index, -1)
