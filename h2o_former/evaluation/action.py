@@ -1,0 +1,52 @@
+"""Accuracy of action labels. docs/metrics.md defines each key."""
+
+import torch
+from torch import Tensor
+
+from h2o_former.errors import InputError
+from h2o_former.evaluation.metrics import Metrics, mean, percent
+from h2o_former.structures.labels import LabelSet
+
+
+def action_metrics(probabilities: Tensor, actions: Tensor, labels: LabelSet) -> Metrics:
+    """Score `probabilities` (clips, actions) against the true `actions` (clips,)."""
+    probabilities, actions = probabilities.cpu(), actions.cpu()
+    if not probabilities.isfinite().all():
+        raise InputError("the classifier's output holds NaN or infinity: its training has diverged")
+    ranking = probabilities.argsort(dim=-1, descending=True, stable=True)
+    return {
+        **hard_label_metrics(ranking[:, 0], actions, labels),
+        **percent("action/top5", (ranking[:, :5] == actions[:, None]).any(-1)),
+        **percent("action/opposite_verbs", _wins_over_opposite(probabilities, actions, labels)),
+    }
+
+
+def hard_label_metrics(predicted: Tensor, actions: Tensor, labels: LabelSet) -> Metrics:
+    """The part of `action_metrics` that needs only the `predicted` actions (clips,)."""
+    if not len(actions):
+        return {"action/clips": 0}
+    count = len(labels.actions)
+    confusion = torch.bincount(actions * count + predicted, minlength=count**2).reshape(count, count)
+    seen = confusion.sum(1) > 0
+    per_class = confusion.diagonal().double() * 100 / confusion.sum(1)
+    verbs, objects = torch.tensor(labels.action_verbs), torch.tensor(labels.action_objects)
+    return {
+        "action/clips": len(actions),
+        **percent("action/top1", predicted == actions),
+        **mean("action/mean_class_accuracy", per_class[seen]),
+        **percent("action/verb_accuracy", verbs[predicted] == verbs[actions]),
+        **percent("action/object_accuracy", objects[predicted] == objects[actions]),
+        "action/per_class_accuracy": [
+            x.item() if has else None for x, has in zip(per_class, seen, strict=True)
+        ],
+        "action/confusion": confusion.tolist(),
+    }
+
+
+def _wins_over_opposite(probabilities: Tensor, actions: Tensor, labels: LabelSet) -> Tensor:
+    """1, 0 or, for a tie, a half, for each clip whose action has an opposite."""
+    opposites = labels.opposites()
+    opposite = torch.tensor([opposites.get(action, -1) for action in actions.tolist()], dtype=torch.long)
+    clips = (opposite >= 0).nonzero()[:, 0]
+    lead = probabilities[clips, actions[clips]] - probabilities[clips, opposite[clips]]
+    return (lead.sign() + 1) / 2
