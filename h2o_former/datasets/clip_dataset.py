@@ -1,0 +1,54 @@
+"""Batches of sampled, augmented clips from keypoints held in memory."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.utils.data import Dataset
+
+from h2o_former.datasets.clip_augment import ClipAugment
+from h2o_former.datasets.sampling import Dice, Sampler
+from h2o_former.errors import InputError
+from h2o_former.structures.batches import ClipBatch
+from h2o_former.structures.bundle import concatenate
+from h2o_former.structures.keypoints import Keypoints
+
+
+class ClipDataset(Dataset[ClipBatch]):
+    """Makes whole batches at once. A draw is (clip index, seed), and alone decides its row."""
+
+    def __init__(
+        self,
+        clips: Sequence[Keypoints],
+        actions: Sequence[int] | None,
+        sampler: Sampler,
+        augment: ClipAugment,
+    ) -> None:
+        lengths = [len(clip) for clip in clips]
+        if not lengths:
+            raise InputError("there are no clips to classify")
+        if 0 in lengths:
+            raise InputError(f"clip {lengths.index(0) + 1} of {len(lengths)} has no frames")
+        self.sampler, self.augment = sampler, augment
+        self._frames = concatenate(clips)
+        self._lengths = torch.tensor(lengths)
+        self._starts = self._lengths.cumsum(0) - self._lengths
+        self._actions = None if actions is None else torch.tensor(actions)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def __getitems__(self, draws: Sequence[tuple[int, int]]) -> ClipBatch:
+        clips = torch.tensor([clip for clip, _ in draws])
+        dice = Dice([seed for _, seed in draws])
+        first, lengths = self.augment.window(self._lengths[clips], dice)
+        frames = self.sampler.indices(lengths, dice)
+        rows = (self._starts[clips] + first)[:, None] + frames
+        batch = ClipBatch(
+            self._frames.map(lambda field: field.index_select(0, rows.flatten()).unflatten(0, rows.shape)),
+            # Sorted, so that the times of shuffled frames do not give their order away.
+            times=frames.sort(1).values.float(),
+            durations=lengths.float(),
+            counts=self.sampler.counts(lengths),
+            actions=None if self._actions is None else self._actions[clips],
+        )
+        return self.augment(batch, frames, dice)

@@ -1,0 +1,77 @@
+"""Which frames of a clip a classifier sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from h2o_former.registry import ConfigError, check_choice
+
+SAMPLER_KINDS = ("uniform", "segment-random", "all", "shuffled")
+
+
+class Dice:
+    """Random numbers for a batch. Each row depends on its own seed alone, whatever shares the batch."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._generators = [np.random.default_rng(seed) for seed in seeds]
+
+    def uniform(self, *shape: int) -> Tensor:
+        """(B, *shape), from 0 up to but not including 1."""
+        return torch.from_numpy(np.stack([each.random(shape, np.float32) for each in self._generators]))
+
+    def within(self, limit: float, *shape: int) -> Tensor:
+        """(B, *shape), uniform between -limit and limit."""
+        return (2 * self.uniform(*shape) - 1) * limit
+
+    def normal(self, *shape: int) -> Tensor:
+        """(B, *shape), standard normal."""
+        rows = [each.standard_normal(shape, np.float32) for each in self._generators]
+        return torch.from_numpy(np.stack(rows))
+
+    def normal_per_frame(self, frames: Tensor, *shape: int) -> Tensor:
+        """(B, N, *shape), standard normal. A frame that `frames` (B, N) repeats gets the same numbers."""
+        rows = []
+        for each, row in zip(self._generators, frames.numpy(), strict=True):
+            distinct, places = np.unique(row, return_inverse=True)
+            rows.append(each.standard_normal((len(distinct), *shape), np.float32)[places])
+        return torch.from_numpy(np.stack(rows))
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Cuts a clip into equal spans of time, and takes the frame on show at one instant of each.
+
+    Frame i is on show from time i to i + 1. So a clip with fewer frames than segments repeats its
+    frames in order, and is never padded or looped.
+
+    Attributes:
+        kind: `uniform` takes the middle of each span and `segment-random` a random instant.
+            `shuffled` takes the uniform frames in random order. `all` takes every frame.
+        segments: The number of spans. `all` ignores it.
+    """
+
+    kind: str = "uniform"
+    segments: int = 32
+
+    def __post_init__(self) -> None:
+        check_choice(self.kind, SAMPLER_KINDS, "sampler.kind")
+        if type(self.segments) is not int or self.segments < 1:
+            raise ConfigError(f"sampler.segments is {self.segments!r}; give a whole number from 1 up")
+
+    def counts(self, lengths: Tensor) -> Tensor:
+        """(B,): how many of each clip's indices are not padding."""
+        return lengths if self.kind == "all" else torch.full_like(lengths, self.segments)
+
+    def indices(self, lengths: Tensor, dice: Dice) -> Tensor:
+        """(B, N) frame indices for clips of `lengths` (B,). `all` pads with each clip's last frame."""
+        if self.kind == "all":
+            return torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1)
+        instants = dice.uniform(self.segments) if self.kind == "segment-random" else 0.5
+        spans = torch.arange(self.segments, dtype=torch.float64)
+        indices = ((spans + instants) * lengths[:, None] / self.segments).long()
+        if self.kind == "shuffled":
+            return indices.gather(1, dice.uniform(self.segments).argsort(1))
+        return indices

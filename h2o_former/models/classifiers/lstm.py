@@ -1,0 +1,77 @@
+"""H+O's temporal model: an optional interaction MLP, then an LSTM."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from h2o_former.models.classifiers.base import Classifier
+from h2o_former.models.classifiers.inputs import join, raw_parts, raw_width, real_frames
+from h2o_former.models.classifiers.layers import Standardise, check_sizes
+from h2o_former.registry import CLASSIFIERS
+from h2o_former.structures.batches import ClipBatch
+from h2o_former.structures.labels import LabelSet
+from h2o_former.structures.skeleton import POINTS, SLOTS
+
+
+@CLASSIFIERS.register_module()
+class LSTMClassifier(Classifier):
+    """Names the action from the LSTM's output at a clip's last frame.
+
+    Args:
+        interaction: Pass each frame through a hidden layer of `width` ReLUs first.
+        normalise: Not in the paper. Take each slot's points from its root, and standardise all inputs.
+    """
+
+    def __init__(
+        self,
+        labels: LabelSet,
+        feature_width: int,
+        inputs: Sequence[str] = SLOTS,
+        interaction: bool = True,
+        normalise: bool = False,
+        width: int = 512,
+        layers: int = 2,
+    ) -> None:
+        super().__init__(inputs)
+        check_sizes(width=width, layers=layers)
+        channels = raw_width(self.inputs, labels, feature_width)
+        self.standardise = Standardise(channels, least_deviation=0.005) if normalise else None
+        self.interaction = nn.Linear(channels, width) if interaction else None
+        self.lstm = nn.LSTM(width if interaction else channels, width, layers, batch_first=True)
+        self.head = nn.Linear(width, len(labels.actions))
+
+    def loss(self, batch: ClipBatch) -> dict[str, Tensor]:
+        return {"loss_action": functional.cross_entropy(self._logits(batch), self.targets(batch))}
+
+    def predict(self, batch: ClipBatch) -> Tensor:
+        return self._logits(batch).softmax(-1)
+
+    @torch.no_grad()
+    def input_importance(self) -> Tensor:
+        """(3, 21): each point's share of the first layer's absolute weights on points. 0 where unread."""
+        weight = self.get_parameter("lstm.weight_ih_l0" if self.interaction is None else "interaction.weight")
+        # Slots come first in a row, in their own order.
+        columns = weight.abs().sum(0)[: len(self.slots) * POINTS * 3]
+        importance = weight.new_zeros(len(SLOTS), POINTS)
+        importance[self.slots] = columns.view(len(self.slots), POINTS, 3).sum(-1) / columns.sum()
+        return importance
+
+    def _rows(self, batch: ClipBatch) -> Tensor:
+        keypoints, real = batch.keypoints, real_frames(batch)
+        if self.standardise is None:
+            return join(raw_parts(keypoints, self.inputs, real))[0]
+        roots = keypoints.xyz[..., :1, :]
+        rooted = replace(keypoints, xyz=torch.cat([roots, keypoints.xyz[..., 1:, :] - roots], dim=-2))
+        return self.standardise(*join(raw_parts(rooted, self.inputs, real)))
+
+    def _logits(self, batch: ClipBatch) -> Tensor:
+        rows = self._rows(batch)
+        if self.interaction is not None:
+            with torch.autocast(rows.device.type, enabled=False):
+                rows = self.interaction(rows).relu()
+        states, _ = self.lstm(rows)
+        last = (batch.counts - 1)[:, None, None].expand(-1, 1, states.shape[-1])
+        return self.head(states.gather(1, last)[:, 0]).float()
