@@ -102,10 +102,7 @@ class FastClassifier(Classifier):
 
 
 def _windows(frames: Tensor, stride: int) -> Tensor:
-    """Every `stride`-th frame beside its `stride` neighbours on each side.
-
-    Not Conv1d: on a CPU in bf16, its gradient is not finite for clips shorter than its kernel.
-    """
+    """Every `stride`-th frame beside its `stride` neighbours on each side: a convolution's input."""
     padded = functional.pad(frames, (0, 0, stride, stride))
     count = frames.shape[1]
     return torch.cat([padded[:, start : start + count : stride] for start in range(2 * stride + 1)], dim=-1)

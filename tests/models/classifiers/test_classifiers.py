@@ -88,7 +88,7 @@ def lifts(count, seed):
     """Clips of an object that rises (action 0), and the same frames backwards (action 8)."""
     clips = []
     for index in range(count):
-        clip = random_clip(1, seed + index)[[0] * 8]
+        clip = random_clip(8, seed + index)
         clip.xyz[:, 2, :, 1] -= torch.linspace(-0.3, 0.3, 8)[:, None]
         clips += [clip, clip.map(lambda tensor: tensor.flip(0))]
     return clips, [0, 8] * count
