@@ -45,7 +45,7 @@ def keyed_layer(image: np.ndarray) -> np.ndarray:
 def random_background(paths: Sequence[Path], camera: Camera, rng: np.random.Generator) -> np.ndarray:
     """A random crop of one of the images or, with none, blotches of colour."""
     if paths:
-        image = read_image(paths[rng.integers(len(paths))])
+        image = read_image(paths[int(rng.integers(len(paths)))])
         size = np.array(image.shape[:2])
         crop = np.ceil(size * rng.uniform(0.6, 1)).astype(int)
         top, left = rng.integers(size - crop + 1)

@@ -97,9 +97,7 @@ class GridEstimator(Estimator):
         return rearrange(grid, "b s z v u c -> b s (z v u) c")
 
     def loss(self, batch: FrameBatch) -> dict[str, Tensor]:
-        labels = batch.labels
-        if labels is None:
-            raise ValueError("a training batch needs labels")
+        labels = batch.require_labels()
         grid = self(batch.images)
         xyz, located = labels.keypoints.xyz[:, self.slots], labels.located[:, self.slots]
         present = located.any(-1)
