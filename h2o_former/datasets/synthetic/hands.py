@@ -10,15 +10,15 @@ _WRIST = np.array([0, -0.075, 0.016])
 _KNUCKLES = _WRIST + np.array(
     [[-24, 28, -10], [-25, 86, 0], [-3, 92, 3], [17, 85, 0], [35, 75, -5]]
 ) / 1000  # fmt: skip
-_LENGTHS = np.array([[35, 30, 28], [36, 23, 22], [39, 26, 24], [35, 25, 23], [27, 19, 20]]) / 1000
+_LENGTHS = np.array([[33, 28, 27], [36, 23, 22], [39, 26, 24], [35, 25, 23], [27, 19, 20]]) / 1000
 # A finger bends in one plane: from where it points when straight, towards where it closes.
-_STRAIGHT = unit(np.array([[-0.8, 0.6, -0.35], [-0.14, 1, 0], [0, 1, 0], [0.12, 1, 0], [0.3, 1, 0]]))
+_STRAIGHT = unit(np.array([[-0.62, 0.72, -0.35], [-0.14, 1, 0], [0, 1, 0], [0.12, 1, 0], [0.3, 1, 0]]))
 _CLOSING = np.array([[0.55, 0.35, -1], *[[0, 0, -1]] * 4])
 _CLOSING = unit(_CLOSING - _STRAIGHT * (_CLOSING * _STRAIGHT).sum(-1, keepdims=True))
 _FULL_BEND = np.cumsum([[0.8, 0.5, 0.6], *[[1.1, 1.4, 0.8]] * 4], axis=1)
 _SIDES = np.array([[-1, 1, 1], [1, 1, 1]])
-_ELBOWS_TOWARDS = _SIDES * (0.4, -0.7, 0.02)
-_ARM_M = 0.4
+_ELBOWS_TOWARDS = _SIDES * (0.45, -0.6, -0.06)
+_ARM_M = 0.45
 
 # The flesh is tapered capsules between nodes: 21 joints, the cuff's skin and cloth, and the arm's end.
 CAPSULES = np.array([*HAND_BONES, (0, 21), (22, 23)])
@@ -26,7 +26,7 @@ SLEEVE = len(CAPSULES) - 1
 # Capsules of one limb are shaded as one surface: each finger, the palm with the forearm, the sleeve.
 LIMBS = np.array([5 if start == 0 else (start - 1) // 4 for start, _ in CAPSULES[:SLEEVE]] + [6])
 RADII = np.array(
-    [24, 18, 13, 11, 9, *[13, 10, 8.8, 7.6] * 3, 12, 8.8, 7.8, 6.8, 30, 35, 46]
+    [24, 18, 13, 11, 9, *[13, 10, 8.8, 7.6] * 3, 12, 8.8, 7.8, 6.8, 29, 34, 42]
 ) / 1000  # fmt: skip
 
 
@@ -44,6 +44,5 @@ def arm_nodes(poses: np.ndarray, scale: float, cuff: float) -> np.ndarray:
     joints = hand_joints(poses, scale)
     wrists = joints[:, :, 0]
     along = unit(unit(_ELBOWS_TOWARDS - wrists) - 0.25 * unit(poses[:, :, FORWARD]))
-    # The sleeve's round end reaches back over the skin by its radius.
-    distances = np.array([cuff + 0.03, cuff + 0.03, _ARM_M])[:, None]
+    distances = np.array([cuff, cuff, _ARM_M])[:, None]
     return np.concatenate([joints, wrists[:, :, None] + distances * along[:, :, None]], axis=2)

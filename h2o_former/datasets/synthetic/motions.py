@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from h2o_former.datasets.synthetic.objects import BOXES, Box
-from h2o_former.datasets.synthetic.poses import CURL, attached, mirrored, moved, pose, through
+from h2o_former.datasets.synthetic.poses import CURL, POSITION, attached, mirrored, moved, pose, through
 from h2o_former.datasets.synthetic.subjects import Subject
 from h2o_former.structures.labels import H2O_LABELS
 
@@ -27,7 +27,12 @@ class Stage:
         self.left_rest, self.right_rest = mirrored(self.varied(rest, 0.02)), self.varied(rest, 0.02)
         # Grips are in the object's frame. Fingers close round a narrow box, and lie along a deep one.
         curl = np.interp(depth, (0.02, 0.06), (0.55, 0.3))
-        side = pose((width + 0.008, min(depth - 0.035, 0), 0), (-0.15, 1, 0), (1, 0, 0.2), (0.55, curl, curl))
+        side = pose(
+            (width + 0.012, min(depth - 0.04, 0), 0.25 * self.half_height),
+            (-0.15, 1, 0),
+            (1, 0, 0.3),
+            (0.6, curl, curl),
+        )
         if box.lies_flat:
             side = pose((width + 0.012, -0.06, 0), (-0.35, 1, 0), (1, 0, -0.45), (0.6, 0.25, 0.3))
         self.left_grip, self.right_grip = mirrored(self.varied(side, 0.003)), self.varied(side, 0.003)
@@ -93,19 +98,22 @@ def _spray(s: Stage) -> Tracks:
     box = moved(
         s.lifted((0.05, 0.02, 0.09), (-0.25, 0, 0.2)), s.wave(1.4, (0.07, 0, 0)), s.wave(1, (0, 0, 0.2))
     )
-    right = attached(moved(s.right_grip, (0, 0, 0.05)), box)
+    right = attached(moved(s.right_grip, (0, 0, 0.03)), box)
     right[:, CURL] += s.wave(3, (0, 0.25, 0))
     return s.left_rest, right, box
 
 
 def _squeeze(s: Stage) -> Tracks:
     box = moved(
-        s.lifted((0.04, -0.02, 0.08), (0, -2.2, 0)), s.wave(2, (0.01, 0, 0.025)), s.wave(2, (0, 0.1, 0))
+        s.lifted((0.06, -0.02, 0.08), (0, -2.2, 0)), s.wave(2, (0.01, 0, 0.025)), s.wave(2, (0, 0.1, 0))
     )
     right = attached(s.right_grip, box)
     right[:, CURL] += s.wave(2, (0.15, 0.15, 0.15))
     palm = pose(
-        box[:, 0].mean(0) * (1, 1, 0) + (-0.09, -0.01, 0.06), (0.5, 1, 0), (-0.2, 0, -1), (0.1, 0.15, 0.15)
+        box[:, POSITION].mean(0) * (1, 1, 0) + (-0.13, 0, 0.06),
+        (0.5, 1, 0),
+        (-0.2, 0, -1),
+        (0.1, 0.15, 0.15),
     )
     return s.varied(palm, 0.008), right, box
 
@@ -133,8 +141,10 @@ def action_motion(action: int, subject: Subject, frames: int, rng: np.random.Gen
         return action_motion(H2O_LABELS.opposites()[action], subject, frames, rng)[::-1]
     stage = Stage(BOXES[object_of(action)], subject, frames, rng)
     left, right, box = _VERBS[verb](stage)
-    head = pose(rng.uniform((-0.03, -0.32, 0.42), (0.03, -0.27, 0.48)), (0, 0.3, -0.34))
-    head = moved(head, turn=rng.uniform(-0.06, 0.06, 3))
+    # The subject sits back from a tall object, and looks roughly at it.
+    eyes = rng.uniform((-0.03, -0.29, 0.39), (0.03, -0.24, 0.44)) + np.array([0, 0, 0.8 * stage.half_height])
+    gaze = box[..., POSITION, :].reshape(-1, 3).mean(0) * (0.3, 0.5, 0.9) - eyes
+    head = moved(pose(eyes, gaze), turn=rng.uniform(-0.08, 0.08, 3))
     nod, shake = stage.wave(0.6, (0.035, 0, 0)), stage.wave(0.5, (0, 0.02, 0.05))
     head = moved(head, subject.sway * stage.wave(0.5, (0.012, 0.006, 0.004)), subject.sway * (nod + shake))
     return np.stack(np.broadcast_arrays(left, right, box, head), axis=1)

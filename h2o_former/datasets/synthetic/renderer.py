@@ -17,9 +17,9 @@ _SUBPIXEL_BITS = 4
 _EDGE_GROWTH_PX = 0.6
 _FULL_LIGHT = 200
 # A round limb is nested strips, each narrower and brighter than the last.
-_STRIP_WIDTHS = np.array([1, 0.78, 0.45])
-_STRIP_LIGHT = (128, 180, 212)
-_CAP_ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 5)
+_STRIP_WIDTHS = np.array([1, 0.88, 0.72, 0.52, 0.28])
+_STRIP_LIGHT = (132, 162, 186, 204, 216)
+_CAP_ANGLES = np.linspace(-np.pi / 2, np.pi / 2, 7)
 _FACE_CORNERS = np.array([[1, -1, -1], [1, 1, -1], [1, 1, 1], [1, -1, 1]]) @ FACES / 2
 
 
@@ -35,7 +35,7 @@ def _fixed_point(pixels: np.ndarray) -> np.ndarray:
 def _strips(
     nodes: np.ndarray, radii: np.ndarray, camera: Camera, widths: np.ndarray, lamp: complex
 ) -> np.ndarray:
-    """Outlines (T, 2 * capsules, strips, 10, 2) of both arms. Narrow strips lean towards the lamp."""
+    """Outlines (T, 2 * capsules, strips, vertices, 2) of both arms. Narrow strips lean towards the lamp."""
     # Pixels are complex numbers here, so that a product turns them.
     centres = (_pixels(nodes, camera) @ np.array([1, 1j]))[..., CAPSULES, None, None]
     radii = (radii * camera.fx / nodes[..., 2].clip(0.1) - _EDGE_GROWTH_PX).clip(0.1)[
@@ -45,6 +45,8 @@ def _strips(
     width, cos, sin = widths[:, None], np.cos(_CAP_ANGLES), np.sin(_CAP_ANGLES)
     # Every strip starts at full length, so no dark rim parts a finger from its knuckle.
     caps = np.stack([-cos - 1j * width * sin, width * (cos + 1j * sin)])
+    caps = np.tile(caps, (len(CAPSULES), 1, 1, 1))
+    caps[SLEEVE].real *= 0.3  # A cuff is nearly flat.
     outlines = centres + radii * along * (caps + 1j * (1 - width) * (lamp / along).imag)
     outlines = outlines.swapaxes(3, 4).reshape(len(nodes), -1, len(widths), 2 * len(_CAP_ANGLES))
     return _fixed_point(np.stack([outlines.real, outlines.imag], axis=-1))
@@ -59,7 +61,7 @@ class Renderer:
         self.table, table_to_world = draw_table(camera.fx / 0.55, rng)
         world_to_camera = np.linalg.inv(take.camera_to_world)[:, :3]
         self.table_to_image = camera.matrix @ world_to_camera @ table_to_world
-        self.tint = np.diag(rng.uniform(0.85, 1.08) * rng.uniform(0.96, 1.04, 3))
+        self.tint = np.diag(rng.uniform(0.88, 1.05) * rng.uniform(0.97, 1.03, 3))
         lamp = unit(np.array([rng.uniform(-0.6, 0.6), rng.uniform(-0.6, 0.1), 1]))
         self.lamps = world_to_camera[..., :3] @ lamp
 
@@ -85,25 +87,31 @@ class Renderer:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Each frame as (height, width, 3) RGB bytes."""
-        for frame, name in enumerate(self.take.objects):
-            colour = cv2.warpPerspective(
-                self.table, self.table_to_image[frame], self.size, borderMode=cv2.BORDER_REPLICATE
-            )
-            light = self._shadows(frame, name)
-            order = self.far_to_near[frame]
-            if name:
-                rotation, centre = np.split(self.take.object_to_camera[frame, :3], [3], axis=1)
-                normals = FACES[:, 0] @ rotation.T
-                planes = normals @ centre[:, 0] + np.abs(FACES[:, 0]) @ BOXES[name].size / 2
-                facing = np.flatnonzero(planes < 0)
-                # A box cannot hide what lies outside any of the faces that the camera sees.
-                clear = (self.middles[frame, order] @ normals[facing].T > planes[facing]).any(1)
-                self._paint_capsules(colour, light, frame, order[~clear])
-                self._paint_box(colour, light, frame, name, facing)
-                order = order[clear]
-            self._paint_capsules(colour, light, frame, order)
+        for frame in range(len(self.take.objects)):
+            colour, light = self.layers(frame)
             light = cv2.cvtColor(cv2.GaussianBlur(light, (0, 0), self.camera.fx / 200), cv2.COLOR_GRAY2RGB)
             yield cv2.transform(cv2.multiply(colour, light, scale=1 / _FULL_LIGHT), self.tint)
+
+    def layers(self, frame: int) -> tuple[np.ndarray, np.ndarray]:
+        """A frame's unlit colours, and the light that falls on them."""
+        name = self.take.objects[frame]
+        colour = cv2.warpPerspective(
+            self.table, self.table_to_image[frame], self.size, borderMode=cv2.BORDER_REPLICATE
+        )
+        light = self._shadows(frame, name)
+        order = self.far_to_near[frame]
+        if name:
+            rotation, centre = np.split(self.take.object_to_camera[frame, :3], [3], axis=1)
+            normals = FACES[:, 0] @ rotation.T
+            planes = normals @ centre[:, 0] + np.abs(FACES[:, 0]) @ BOXES[name].size / 2
+            facing = np.flatnonzero(planes < 0)
+            # A box cannot hide what lies outside any of the faces that the camera sees.
+            clear = (self.middles[frame, order] @ normals[facing].T > planes[facing]).any(1)
+            self._paint_capsules(colour, light, frame, order[~clear])
+            self._paint_box(colour, light, frame, name, facing)
+            order = order[clear]
+        self._paint_capsules(colour, light, frame, order)
+        return colour, light
 
     def _shadows(self, frame: int, name: str | None) -> np.ndarray:
         camera = self.shadow_camera

@@ -13,9 +13,10 @@ from h2o_former.datasets.synthetic.subjects import Subject
 from h2o_former.structures.skeleton import LEFT, OBJECT, RIGHT
 
 # Which slots leave the view in each pause of a take.
-_PAUSES = ((LEFT, RIGHT, OBJECT), (RIGHT,), (), (LEFT,), (), ())
+_PAUSES: tuple[list[int], ...] = ([LEFT, RIGHT, OBJECT], [RIGHT], [], [LEFT], [], [])
 CLIPS_PER_TAKE = len(_PAUSES)
-_TO_LAP = (0, -0.45, -0.12)
+_SETTLED = 0.3
+_TO_LAP = (0, -0.45, -0.15)
 # Rows are a camera's axes (right, down, forward) in the frame of the head's pose.
 _CAMERA_AXES = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 
@@ -46,20 +47,19 @@ def _matrices(axis_rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def _pause(
-    ends: list[np.ndarray], names: list[str], leaving: Sequence[int], frames: int, stages: list[Stage]
-) -> tuple[np.ndarray, list[str | None]]:
-    """From one clip's last poses to rest, and on to the next one's first. The object changes midway."""
+    ends: list[np.ndarray], stages: list[Stage], leaving: list[int], frames: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From one clip's last poses to rest, and on to the next one's first. The object changes midway.
+
+    Returns the motion and, for each frame, whose object it is (0 or 1) and whether all is at rest.
+    """
     time = np.arange(1, frames + 1) / (frames + 1)
-    rests = []
-    for stage in stages:
-        head = (ends[0][HEAD] + ends[1][HEAD]) / 2
-        rest = np.stack([stages[0].left_rest, stages[0].right_rest, stage.standing, head])
-        rest[list(leaving)] = moved(rest[list(leaving)], _TO_LAP)
-        rests.append(rest)
-    keys = {0: ends[0], 1 / 3: rests[0], 0.5: rests[0], 0.5001: rests[1], 2 / 3: rests[1], 1: ends[1]}
-    motion = through(time, {at: key[None] for at, key in keys.items()})
-    gone = (OBJECT in leaving) & (np.abs(time - 0.5) < 0.17)
-    return motion, [None if empty else names[int(at > 0.5)] for at, empty in zip(time, gone, strict=True)]
+    half = (time > 0.5).astype(int)
+    head = (ends[0][HEAD] + ends[1][HEAD]) / 2
+    rests = np.array([[stages[0].left_rest, stages[0].right_rest, stage.standing, head] for stage in stages])
+    rests[:, leaving] = moved(rests[:, leaving], _TO_LAP)
+    keys = {0: ends[0][None], _SETTLED: rests[half], 1 - _SETTLED: rests[half], 1: ends[1][None]}
+    return through(time, keys), half, np.minimum(time, 1 - time) >= _SETTLED
 
 
 def draw_take(
@@ -75,7 +75,9 @@ def draw_take(
         names = [object_of(actions[index]), object_of(actions[following])]
         ends = [motions[index][-1], motions[following][0]]
         stages = [Stage(BOXES[name], subject, 1, rng) for name in names]
-        between, shown = _pause(ends, names, _PAUSES[pause], max(2, lengths[index] // 4), stages)
+        between, half, resting = _pause(ends, stages, _PAUSES[pause], max(2, lengths[index] // 4))
+        empty = resting & (OBJECT in _PAUSES[pause])
+        shown = [None if gone else names[which] for which, gone in zip(half, empty, strict=True)]
         clips.append((actions[index], range(len(objects), len(objects) + lengths[index])))
         parts += [motions[index], between]
         objects += [names[0]] * lengths[index] + shown

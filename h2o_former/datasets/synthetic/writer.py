@@ -23,6 +23,7 @@ from h2o_former.structures.skeleton import POINTS
 
 HEAD_CAMERA = Camera(636.6593, 636.2520, 635.2839, 366.8740, 1280, 720)
 _SCENES = {"train": "h1", "val": "k1", "test": "o1"}
+_COLUMNS = ("id", "path", "action_label", "start_act", "end_act", "start_frame", "end_frame")
 _SMALLEST_SIDE = 16
 
 
@@ -149,9 +150,7 @@ def _write_lists(folder: Path, takes: list[tuple[_Plan, _Written]]) -> None:
     folder.mkdir(parents=True)
     for split in _SCENES:
         images: list[list[str]] = []
-        clips: list[Sequence[object]] = [
-            "id path action_label start_act end_act start_frame end_frame".split()
-        ]
+        clips: list[Sequence[object]] = [_COLUMNS]
         for plan, take in takes:
             if plan.split == split:
                 images += [[f"{plan.path}/cam4/rgb/{frame:06d}.png"] for frame in range(take.frames)]
