@@ -36,6 +36,8 @@ class Row(NamedTuple):
 
     def integer(self, index: int, name: str) -> int:
         """Field `index` as a whole number from 0 up."""
+        if index >= len(self.fields):
+            raise self.error(f"{name} is missing")
         if not self.fields[index].isdecimal():
             raise self.error(f"{name} must be a whole number, found {self.fields[index]!r}")
         return int(self.fields[index])
@@ -68,7 +70,12 @@ def read_record(path: Path, separators: str = "") -> Row:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; give a file's name")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot make its folder ({error.strerror})") from None
     # Some writers choose their format by the suffix, so it stays last.
     partial = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
