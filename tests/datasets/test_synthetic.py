@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from h2o_former.datasets.h2o import H2O
 from h2o_former.datasets.synthetic import generate, writer
 from h2o_former.datasets.synthetic.hands import arm_nodes, hand_joints
 from h2o_former.datasets.synthetic.motions import action_motion
@@ -71,6 +72,14 @@ def test_lists_hold_every_action_and_hide_the_test_labels(root):
     assert subjects["val"] < subjects["train"]
     assert subjects["test"] == {"subject4"} and "subject4" not in subjects["train"]
     assert not set(views(root, "val")) & set(views(root, "train"))
+
+
+def test_the_h2o_reader_reads_it(root):
+    reader = H2O(root)
+    assert sorted(clip.action for clip in reader.clips("test")) == list(range(36))
+    for clip in reader.clips("val"):
+        assert (reader.annotations(clip.frames).object_class == H2O_LABELS.action_objects[clip.action]).all()
+    assert all(reader.image_path(frame).is_file() for frame in reader.frames("val"))
 
 
 def test_frame_labels_agree_with_the_lists(root):
