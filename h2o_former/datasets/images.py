@@ -1,5 +1,6 @@
 """Image files to arrays."""
 
+import os
 from pathlib import Path
 
 import cv2
@@ -8,6 +9,13 @@ import numpy as np
 from h2o_former.errors import InputError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
+
+
+def image_status(path: Path) -> os.stat_result:
+    try:
+        return path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -20,3 +28,11 @@ def read_image(path: Path) -> np.ndarray:
     if image is None:
         raise InputError(f"{path}: not an image, or cut off")
     return image
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """To (width, height), averaging pixels when shrinking so that fine patterns do not alias."""
+    if image.shape[1::-1] == size:
+        return image
+    shrinking = image.shape[1] >= size[0] and image.shape[0] >= size[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)

@@ -20,6 +20,11 @@ class FrameBatch(Bundle):
     intrinsics: Tensor
     labels: PoseLabels | None = None
 
+    def require_labels(self) -> PoseLabels:
+        if self.labels is None:
+            raise ValueError("a loss needs a batch with labels")
+        return self.labels
+
 
 @dataclass(frozen=True, eq=False)
 class ClipBatch(Bundle):

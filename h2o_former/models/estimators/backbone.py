@@ -1,24 +1,57 @@
 """A timm network as a source of feature maps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import timm
 import torch
 from einops import rearrange
-from timm.layers import freeze_batch_norm_2d
 from torch import Tensor, nn
 
 from h2o_former.errors import InputError
 from h2o_former.registry import ConfigError
 
 
+class _DepthwiseConv(nn.Conv2d):
+    """Trains in fp32 on a CPU, where bf16 gradients of large or strided kernels take 5 times as long."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (input.is_cpu and self.training):
+            return super().forward(input)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float()).to(input.dtype)
+
+
+def _replace_slow_convolutions(network: nn.Module) -> None:
+    for name, conv in list(network.named_modules()):
+        if type(conv) is nn.Conv2d and conv.groups > 1 and max(conv.kernel_size) * max(conv.stride) > 3:
+            shape: Any = (conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups)
+            replacement = _DepthwiseConv(conv.in_channels, conv.out_channels, *shape)
+            replacement.weight, replacement.bias = conv.weight, conv.bias
+            network.set_submodule(name, replacement)
+
+
+def _modules_through(network: nn.Module, last: str) -> list[nn.Module]:
+    """The modules that run up to the end of `last`. timm may have flattened its name."""
+    named = [(f"{name.replace('.', '_')}_", module) for name, module in network.named_modules()]
+    end = max(i for i, (name, _) in enumerate(named) if name.startswith(f"{last.replace('.', '_')}_"))
+    return [module for _, module in named[: end + 1]]
+
+
 class Backbone(nn.Module):
-    """RGB bytes (B, H, W, 3) to the network's last feature map at each of `strides`."""
+    """RGB bytes (B, H, W, 3) to the network's last feature map at each of `strides`.
+
+    Args:
+        frozen_norm: Keep every batch norm's statistics and weights as they start.
+        frozen_stride: Keep the layers down to this stride as they start; 0 trains them all.
+    """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, strides: Sequence[int], frozen_norm: bool = False) -> None:
+    def __init__(
+        self, name: str, strides: Sequence[int], frozen_norm: bool = False, frozen_stride: int = 0
+    ) -> None:
         super().__init__()
         # timm also takes hub addresses and folders, which a stranger's checkpoint must not choose.
         if ":" in name or not timm.is_model(name):
@@ -26,15 +59,28 @@ class Backbone(nn.Module):
         self.name = name
         network = timm.create_model(name, features_only=True)
         last_at = {stride: level for level, stride in enumerate(network.feature_info.reduction())}
-        if not set(strides) <= set(last_at):
-            raise ConfigError(f"model.backbone: {name} has strides {list(last_at)}, not {list(strides)}")
+        if missing := {*strides, frozen_stride} - {*last_at, 0}:
+            raise ConfigError(f"model.backbone: {name} has strides {list(last_at)}, not {min(missing)}")
         self.levels = [last_at[stride] for stride in strides]
         self.channels = [network.feature_info.channels()[level] for level in self.levels]
         self.channels_last_maps = getattr(network, "output_fmt", "NCHW") == "NHWC"
-        self.network = freeze_batch_norm_2d(network) if frozen_norm else network
+        _replace_slow_convolutions(network)
+        self.network = network
+        self.frozen = [m for m in network.modules() if frozen_norm and isinstance(m, nn.BatchNorm2d)]
+        if frozen_stride:
+            self.frozen += _modules_through(network, network.feature_info.module_name(last_at[frozen_stride]))
+        for module in self.frozen:
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad = False
         for key in ("mean", "std"):
             values = 255 * torch.tensor(network.pretrained_cfg[key])
             self.register_buffer(key, values, persistent=False)
+
+    def train(self, mode: bool = True) -> "Backbone":
+        super().train(mode)
+        for module in self.frozen:
+            module.training = False
+        return self
 
     def load_pretrained(self) -> None:
         try:
@@ -47,6 +93,9 @@ class Backbone(nn.Module):
         self.network.load_state_dict(source.state_dict())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = self.network(rearrange((images - self.mean) / self.std, "b h w c -> b c h w"))
+        # Whole rows at a time: broadcasting over three channels does not vectorise.
+        width = images.shape[2]
+        rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
+        maps = self.network(rearrange(rows, "b h (w c) -> b c h w", c=3))
         chosen = [maps[level] for level in self.levels]
         return [rearrange(m, "b h w c -> b c h w") for m in chosen] if self.channels_last_maps else chosen

@@ -1,0 +1,10 @@
+_base_ = "runtime.py"
+
+task = "action"
+keypoints_from = "estimator"
+out_of_fold = 0
+augment = dict()
+test_augment = dict()
+# Clips are in memory and batched at once, so workers would only add delay.
+train_dataloader = dict(num_workers=0)
+test_dataloader = dict(batch_size=64, num_workers=0)

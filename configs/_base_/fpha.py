@@ -1,0 +1,2 @@
+data_root = "data/fpha"
+dataset = dict(type="FPHA", subset="all", protocol="official")

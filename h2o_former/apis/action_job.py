@@ -1,0 +1,59 @@
+"""The second stage's training job."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from mmengine.config import Config
+
+from h2o_former.apis.classifier import scoring_clips
+from h2o_former.apis.feed import choose_feed
+from h2o_former.apis.out_of_fold import out_of_fold_keypoints
+from h2o_former.datasets.clip_augment import ClipAugment
+from h2o_former.datasets.clip_dataset import ClipDataset
+from h2o_former.datasets.sampling import Sampler
+from h2o_former.engine.building import build_network, build_reader
+from h2o_former.engine.checkpoint import Checkpoint
+from h2o_former.engine.runner import Job, Validation
+from h2o_former.errors import InputError
+from h2o_former.evaluation.action import action_metrics
+from h2o_former.registry import construct
+from h2o_former.structures.index import Clip
+
+
+def true_actions(clips: Sequence[Clip], root: Path) -> list[int]:
+    actions = [clip.action for clip in clips if clip.action is not None]
+    if len(actions) < len(clips):
+        raise InputError(f"{root}: these clips' action labels are not public; use --split val, or submit")
+    return actions
+
+
+def action_job(config: Config, pose: str | Path | None, resumed: Checkpoint | None) -> Job:
+    sampler = construct(Sampler, config.train_sampler, "train_sampler")
+    augment = construct(ClipAugment, config.augment, "augment")
+    to_score = scoring_clips(config)
+    reader = build_reader(config)
+    feed = choose_feed(config, reader, pose, resumed)
+    if resumed and _fingerprint(resumed.origin) != _fingerprint(feed.origin):
+        raise InputError(f"{resumed.path}: cannot resume, as it was fed by another estimator")
+    torch.manual_seed(config.randomness.seed)
+    network = build_network(config, reader.labels, feed.origin)
+    feed.check(network.inputs)
+
+    clips, held_out = reader.clips("train"), reader.clips("val") if reader.has_clips("val") else []
+    if config.out_of_fold:
+        keypoints = out_of_fold_keypoints(feed, clips, network.inputs, config)
+    else:
+        keypoints = feed.keypoints(clips, network.inputs)
+    training = ClipDataset(keypoints, true_actions(clips, reader.root), sampler, augment)
+    validation = None
+    if held_out:
+        actions = torch.tensor(true_actions(held_out, reader.root))
+        score = partial(action_metrics, actions=actions, labels=reader.labels)
+        validation = Validation(to_score(feed.keypoints(held_out, network.inputs)), score)
+    return Job(network, reader.labels, feed.origin, training, validation)
+
+
+def _fingerprint(origin: dict) -> str | None:
+    return origin.get("estimator", {}).get("fingerprint")

@@ -1,0 +1,131 @@
+"""Scoring a checkpoint on a split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine.config import Config
+from torch import Tensor
+
+from h2o_former.apis.action_job import true_actions
+from h2o_former.apis.classifier import TrainedClassifier
+from h2o_former.apis.estimator import TrainedEstimator
+from h2o_former.apis.feed import Feed, choose_feed
+from h2o_former.apis.pose_job import native_intrinsics
+from h2o_former.datasets.images import read_image, resize
+from h2o_former.datasets.reader import Reader
+from h2o_former.engine.building import build_reader
+from h2o_former.engine.config import blaming, lookup
+from h2o_former.errors import InputError
+from h2o_former.evaluation.action import action_metrics
+from h2o_former.evaluation.metrics import Metrics
+from h2o_former.evaluation.pose import pose_metrics
+from h2o_former.models.classifiers.lstm import LSTMClassifier
+from h2o_former.registry import ConfigError
+from h2o_former.structures.index import Frame, Split
+from h2o_former.structures.keypoints import Keypoints, PoseLabels
+from h2o_former.structures.labels import LabelSet
+from h2o_former.visualization.overlay import draw_keypoints
+from h2o_former.visualization.report import write_report
+
+_OVERLAYS = 6
+_OVERLAY_WIDTH = 640
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Metrics, with what a report shows beside them. `correct` says which clips were named rightly."""
+
+    metrics: Metrics
+    labels: LabelSet
+    histories: dict[str, list[dict[str, float]]]
+    overlays: list[tuple[str, np.ndarray]] = field(default_factory=list)
+    importance: dict[str, Tensor] = field(default_factory=dict)
+    correct: dict[str, bool] = field(default_factory=dict)
+
+    def write_report(self, path: Path, title: str, notes: Sequence[str] = ()) -> None:
+        extras = {"histories": self.histories, "overlays": self.overlays, "importance": self.importance}
+        write_report(path, title, self.metrics, self.labels, notes=notes, **extras)  # type: ignore[arg-type]
+
+
+def evaluate(
+    config: Config, checkpoint: str | Path, split: Split = "test", pose: str | Path | None = None,
+    stated: Sequence[str] = (),
+) -> Evaluation:  # fmt: skip
+    """The network is the checkpoint's. The config gives the data, the sampler and the machine.
+
+    Args:
+        pose: The estimator that feeds a classifier.
+        stated: Dotted keys besides `model.type` in which the checkpoint must agree with the config.
+    """
+    with blaming(config.filename):
+        model: TrainedEstimator | TrainedClassifier
+        if config.task == "action":
+            model = TrainedClassifier(checkpoint, config.device, config)
+        elif pose is None:
+            model = TrainedEstimator(
+                checkpoint, config.device, config.precision, loader=config.test_dataloader
+            )
+        else:
+            raise ConfigError("--pose feeds a classifier, but this tests an estimator")
+        for key in ("model.type", *stated):
+            if (trained := lookup(model.checkpoint.config, key)) != lookup(config, key):
+                raise InputError(
+                    f"{model.checkpoint.path}: was trained with {key}={trained}, not {lookup(config, key)}"
+                )
+        reader = build_reader(config, split)
+        if isinstance(model, TrainedEstimator):
+            return _evaluate_pose(model, reader, split)
+        return _evaluate_action(model, choose_feed(config, reader, pose, model.checkpoint), split)
+
+
+def _shown(count: int) -> list[int]:
+    """Evenly spaced, so that a report's pictures are not picked for their looks."""
+    return np.unique(np.linspace(0, count - 1, _OVERLAYS).round().astype(int)).tolist()
+
+
+def _overlay(reader: Reader, frame: Frame, keypoints: Keypoints, truth: PoseLabels | None) -> np.ndarray:
+    camera = reader.camera(frame)
+    size = (_OVERLAY_WIDTH, round(_OVERLAY_WIDTH * camera.height / camera.width))
+    return draw_keypoints(resize(read_image(reader.image_path(frame)), size), keypoints, camera, truth)
+
+
+def _evaluate_pose(estimator: TrainedEstimator, reader: Reader, split: Split) -> Evaluation:
+    estimator.checkpoint.check_labels(reader.labels, reader.root)
+    frames = reader.frames(split)
+    truth = reader.annotations(frames)
+    predicted = estimator.frame_keypoints(reader, frames)
+    intrinsics = native_intrinsics(reader, frames)
+    metrics = pose_metrics(predicted, truth, intrinsics, estimator.network.provides, reader.mesh_vertices())
+    overlays = [
+        (f"{frames[i].take}, frame {frames[i].number}", _overlay(reader, frames[i], predicted[i], truth[i]))
+        for i in _shown(len(frames))
+    ]
+    return Evaluation(metrics, reader.labels, {"pose": estimator.checkpoint.history}, overlays)
+
+
+def _evaluate_action(classifier: TrainedClassifier, feed: Feed, split: Split) -> Evaluation:
+    reader = feed.reader
+    classifier.check_feed(feed)
+    clips, names = reader.clips(split), reader.labels.actions
+    actions = true_actions(clips, reader.root)
+    keypoints = feed.keypoints(clips, classifier.network.inputs)
+    probabilities = classifier.probabilities(keypoints)
+    named = probabilities.argmax(-1).tolist()
+
+    overlays = []
+    for i in _shown(len(clips)) if feed.estimator else ():
+        middle = len(keypoints[i]) // 2
+        caption = f"Clip {clips[i].id}: {names[named[i]]} (truth: {names[actions[i]]})"
+        overlays.append((caption, _overlay(reader, clips[i].frames[middle], keypoints[i][middle], None)))
+    network = classifier.network
+    return Evaluation(
+        action_metrics(probabilities, torch.tensor(actions), reader.labels),
+        reader.labels,
+        {"action": classifier.checkpoint.history},
+        overlays,
+        {"LSTM": network.input_importance().cpu()} if isinstance(network, LSTMClassifier) else {},
+        {clip.id: guess == action for clip, guess, action in zip(clips, named, actions, strict=True)},
+    )

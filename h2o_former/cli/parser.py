@@ -1,0 +1,94 @@
+"""Each command's arguments."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any
+
+from h2o_former import __version__
+
+_CKPT = "a checkpoint, or a work directory for its best one"
+
+
+def _intrinsics(text: str) -> tuple[float, ...]:
+    try:
+        fx, fy, cx, cy = map(float, text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"expected fx,fy,cx,cy in pixels, found {text!r}") from None
+    return fx, fy, cx, cy
+
+
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "config": dict(metavar="CONFIG", help="a path, or a shipped config's name such as pose/fast_h2o"),
+    "checkpoint": dict(metavar="CKPT", type=Path, help=_CKPT),
+    "input": dict(metavar="INPUT", type=Path, help="a video, an image or a folder of frames"),
+    "submission": dict(metavar="FILE", type=Path, help="a challenge zip, or the JSON file inside one"),
+    "--data-root": dict(metavar="R", type=Path, help="the dataset's folder"),
+    "--work-dir": dict(metavar="D", type=Path, help="where the run's files go"),
+    "--pose": dict(metavar="CKPT", type=Path, help=f"the estimator: {_CKPT}"),
+    "--action": dict(metavar="CKPT", type=Path, help=f"the classifier: {_CKPT}"),
+    "--seed": dict(metavar="S", type=int, help="the random seed (default 0)"),
+    "--resume": dict(action="store_true", help="carry on from the work directory's last checkpoint, if any"),
+    "--amp": dict(action="store_true", help="use mixed precision even where it is not the default"),
+    "--tensorboard": dict(action="store_true", help="also log for TensorBoard"),
+    "--launcher": dict(
+        choices=["none", "pytorch", "slurm"], default="none", help="what started the processes"
+    ),
+    "--local-rank": dict(type=int, help=SUPPRESS),
+    "--cfg-options": dict(metavar="K=V", nargs="+", action="extend", default=[], help="override settings"),
+    "--split": dict(choices=["val", "test"], default="test", help="default: test"),
+    "--out": dict(metavar="F", type=Path, help="write the metrics to this JSON file"),
+    "--report": dict(metavar="F", type=Path, help="write an HTML report to this file"),
+    "--track": dict(choices=["action", "hand"], help="default: action if --action is given, else hand"),
+    "--labels": dict(metavar="F", type=Path, help="the test clips' labels, as a list like action_train.txt"),
+    "--intrinsics": dict(metavar="fx,fy,cx,cy", type=_intrinsics, help="in the input's pixels"),
+    "--no-video": dict(action="store_true", help="do not write overlay.mp4"),
+    "--device": dict(default="auto", help="such as cpu or cuda:1 (default: a GPU if there is one)"),
+}
+_REQUIRED = {"required": True}
+_COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
+    "demo": (
+        "run the whole pipeline on synthetic data",
+        "--work-dir --seed",
+        {"--work-dir": {"default": Path("work_dirs/demo")}, "--seed": {"default": 0}},
+    ),
+    "train": (
+        "train an estimator or a classifier",
+        "config --data-root --work-dir --pose --seed --resume --amp --tensorboard --launcher --local-rank "
+        "--cfg-options",
+        {},
+    ),
+    "test": (
+        "score a checkpoint",
+        "config checkpoint --data-root --split --pose --out --report --launcher --local-rank --cfg-options",
+        {},
+    ),
+    "submit": (
+        "write a file for the H2O challenge",
+        "--pose --action --data-root --track --split --out --device",
+        {"--data-root": _REQUIRED, "--out": {"default": Path("answer.zip"), "help": "default: answer.zip"}},
+    ),
+    "score": (
+        "score a challenge file against labels that you hold",
+        "submission --data-root --split --labels --out",
+        {"--data-root": _REQUIRED},
+    ),
+    "predict": (
+        "estimate keypoints and the action in your own frames",
+        "input --pose --action --intrinsics --no-video --out --device",
+        {"--pose": _REQUIRED, "--out": _REQUIRED | {"metavar": "D", "help": "the folder to write to"}},
+    ),
+    "configs": ("list the shipped configs", "", {}),
+}
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="h2o-former", description="Hands, objects and actions in first-person video."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (purpose, arguments, changes) in _COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        for argument in arguments.split():
+            command.add_argument(argument, **_ARGUMENTS[argument] | changes.get(argument, {}))
+    return parser

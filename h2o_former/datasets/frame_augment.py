@@ -1,0 +1,149 @@
+"""Augmentation of frames that keeps 3D labels and intrinsics exact.
+
+Turning a camera about its centre, zooming and shifting are all homographies of the image, whatever
+the scene's depth. So the new frame is a true view of the turned points through the new camera.
+"""
+
+import math
+from dataclasses import dataclass, fields, replace
+
+import cv2
+import numpy as np
+import torch
+
+from h2o_former.datasets.images import resize
+from h2o_former.geometry.camera import Camera, in_view
+from h2o_former.geometry.cuboid import MIRRORED_ORDER
+from h2o_former.registry import ConfigError
+from h2o_former.structures.keypoints import PoseLabels
+from h2o_former.structures.skeleton import LEFT, OBJECT, RIGHT
+
+# With less of it in view than this, an entity is to be called absent.
+LEAST_VISIBLE_SHARE = 0.1
+_MIRROR = np.diag([-1.0, 1.0, 1.0])
+_SWAPPED_HANDS = [RIGHT, LEFT, OBJECT]
+_EMPTY_VIEW_TRIES = 12
+
+
+@dataclass(frozen=True)
+class View:
+    """A new camera at the same place. `turn` maps the old camera's frame to its own."""
+
+    camera: Camera
+    turn: np.ndarray
+
+    def move(self, xyz: torch.Tensor) -> torch.Tensor:
+        return xyz @ torch.from_numpy(self.turn.T).float()
+
+
+@dataclass(frozen=True)
+class FrameAugment:
+    """Each setting is a probability or the most that a draw can be, and 0 turns it off.
+
+    Attributes:
+        flip: Probability of mirroring, which also swaps the hands.
+        pan_degrees: Turn of the camera up, down, left or right.
+        roll_degrees: Turn about the optical axis.
+        zoom: The focal length changes by a factor from 1 / (1 + zoom) to 1 + zoom.
+        shift: Translation of the picture, as a share of its size.
+        look_away: Probability of a far turn and a crop, which often lose a hand or the object.
+        empty: Probability of the emptiest of several such views.
+        hue: As a share of half the colour circle.
+        saturation: A factor, like `zoom`. So are `exposure` and `contrast`.
+    """
+
+    flip: float = 0
+    pan_degrees: float = 0
+    roll_degrees: float = 0
+    zoom: float = 0
+    shift: float = 0
+    look_away: float = 0
+    empty: float = 0
+    hue: float = 0
+    saturation: float = 0
+    exposure: float = 0
+    contrast: float = 0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, highest = getattr(self, field.name), 180 if field.name.endswith("degrees") else 1
+            if not (isinstance(value, int | float) and 0 <= value <= highest):
+                raise ConfigError(f"augment.{field.name} must be from 0 to {highest}, found {value!r}")
+
+    def __call__(
+        self, image: np.ndarray, camera: Camera, labels: PoseLabels, size: tuple[int, int],
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, Camera, PoseLabels]:  # fmt: skip
+        """One frame, its camera and its labels, as seen in a random view of (width, height)."""
+        camera = camera.resized(*size)
+        seen = labels.located & in_view(labels.keypoints.xyz, camera)
+        view = self._draw_view(camera, labels.keypoints.xyz[seen], rng)
+        labels = _move_labels(labels, seen, view)
+        if rng.random() < self.flip:
+            view = View(view.camera.mirrored(), _MIRROR @ view.turn)
+            labels = _mirror_labels(labels)
+        return self._recolour(_warp(image, camera, view, rng), rng), view.camera, labels
+
+    def _draw_view(self, camera: Camera, visible: torch.Tensor, rng: np.random.Generator) -> View:
+        def draw(pan_degrees: float, zoom: float) -> View:
+            angles = np.radians([pan_degrees, pan_degrees, self.roll_degrees]) * rng.uniform(-1, 1, 3)
+            dx, dy = (self.shift * rng.uniform(-1, 1, 2) * (camera.width, camera.height)).tolist()
+            shifted = replace(camera.zoomed(zoom), cx=camera.cx + dx, cy=camera.cy + dy)
+            return View(shifted, cv2.Rodrigues(angles)[0])
+
+        chance = rng.random()
+        if chance >= self.look_away + self.empty:
+            return draw(self.pan_degrees, _factor(self.zoom, rng))
+        half_view = math.degrees(math.atan(camera.width / 2 / camera.fx))
+        tries = _EMPTY_VIEW_TRIES if chance < self.empty else 1
+        views = [draw(half_view, rng.uniform(1, 1.8)) for _ in range(tries)]
+        return min(views, key=lambda view: int(in_view(view.move(visible), view.camera).sum()))
+
+    def _recolour(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not (self.hue or self.saturation or self.exposure or self.contrast):
+            return image
+        # All four are linear in RGB, so one pass applies them.
+        hue = cv2.Rodrigues(np.full(3, self.hue * rng.uniform(-math.pi, math.pi) / math.sqrt(3)))[0]
+        grey = np.full((3, 3), 1 / 3)
+        saturation, exposure, contrast = (
+            _factor(most, rng) for most in (self.saturation, self.exposure, self.contrast)
+        )
+        linear = exposure * contrast * hue @ (grey + saturation * (np.eye(3) - grey))
+        return cv2.transform(image, np.column_stack([linear, np.full(3, 128 * (1 - contrast))]))
+
+
+def _factor(most: float, rng: np.random.Generator) -> float:
+    return (1 + most) ** rng.uniform(-1, 1)
+
+
+def _warp(image: np.ndarray, camera: Camera, view: View, rng: np.random.Generator) -> np.ndarray:
+    size = (camera.width, camera.height)
+    # The warp interpolates but does not average, so a larger frame shrinks first, as at test time.
+    if image.shape[1] > camera.width:
+        image = resize(image, size)
+    source = camera.resized(image.shape[1], image.shape[0])
+    homography = view.camera.matrix @ view.turn @ np.linalg.inv(source.matrix)
+    return cv2.warpPerspective(image, homography, size, borderValue=[int(rng.integers(256))] * 3)
+
+
+def _move_labels(labels: PoseLabels, seen: torch.Tensor, view: View) -> PoseLabels:
+    """Turn the points, and mark as absent what the view has lost or the frame never showed."""
+    keypoints, xyz = labels.keypoints, view.move(labels.keypoints.xyz)
+    visible = (seen & in_view(xyz, view.camera)).sum(-1)
+    lost = visible < LEAST_VISIBLE_SHARE * labels.located.sum(-1)
+    moved = replace(
+        keypoints,
+        xyz=xyz,
+        scores=keypoints.scores * ~lost,
+        object_probs=keypoints.object_probs * ~lost[OBJECT],
+    )
+    return replace(labels, keypoints=moved, known=labels.known | lost[:, None])
+
+
+def _mirror_labels(labels: PoseLabels) -> PoseLabels:
+    keypoints = labels.keypoints
+    xyz = keypoints.xyz[_SWAPPED_HANDS] * torch.tensor([-1.0, 1.0, 1.0])
+    known = labels.known[_SWAPPED_HANDS]
+    xyz[OBJECT], known[OBJECT] = xyz[OBJECT, MIRRORED_ORDER], known[OBJECT, MIRRORED_ORDER]
+    mirrored = replace(keypoints, xyz=xyz, scores=keypoints.scores[_SWAPPED_HANDS])
+    return replace(labels, keypoints=mirrored, known=known)

@@ -1,0 +1,72 @@
+"""Frames in batches, for an estimator to learn from or to run on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from h2o_former.datasets.frame_augment import FrameAugment
+from h2o_former.datasets.images import image_status, read_image, resize
+from h2o_former.datasets.reader import Reader
+from h2o_former.geometry.camera import Camera
+from h2o_former.structures.batches import FrameBatch
+from h2o_former.structures.bundle import stack
+from h2o_former.structures.index import Frame
+
+
+def frame_input(image: np.ndarray, camera: Camera, size: tuple[int, int]) -> FrameBatch:
+    """One frame as an estimator of that size takes it, without the batch dimension."""
+    return FrameBatch(torch.from_numpy(resize(image, size)), camera.resized(*size).intrinsics)
+
+
+def letterboxed_input(image: np.ndarray, camera: Camera, familiar: Camera) -> FrameBatch:
+    """A frame from any camera, as near as it can be to what the `familiar` one would show.
+
+    It is scaled to that camera's focal lengths, or less where that would crop it, and padded.
+    """
+    wanted = np.array([camera.width * familiar.fx / camera.fx, camera.height * familiar.fy / camera.fy])
+    room = np.array([familiar.width, familiar.height])
+    width, height = (wanted * min(1, *room / wanted)).round().clip(1).astype(int).tolist()
+    left, top = (familiar.width - width) // 2, (familiar.height - height) // 2
+    fitted = frame_input(image, camera, (width, height))
+    canvas = torch.full((familiar.height, familiar.width, 3), 128, dtype=torch.uint8)
+    canvas[top : top + height, left : left + width] = fitted.images
+    return FrameBatch(canvas, fitted.intrinsics + torch.tensor([0, 0, left, top]))
+
+
+class FrameDataset:
+    """Images and cameras alone: it never opens a label."""
+
+    def __init__(self, reader: Reader, frames: Sequence[Frame], size: tuple[int, int]) -> None:
+        self.reader, self.frames, self.size = reader, frames, size
+        # A missing file should stop the job now, not hours in.
+        for frame in frames:
+            image_status(reader.image_path(frame))
+            reader.camera(frame)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitems__(self, draws: Sequence[tuple[int, int]]) -> FrameBatch:
+        return stack([self._sample(index, seed) for index, seed in draws])
+
+    def _sample(self, index: int, seed: int) -> FrameBatch:
+        frame = self.frames[index]
+        return frame_input(read_image(self.reader.image_path(frame)), self.reader.camera(frame), self.size)
+
+
+class TrainingFrames(FrameDataset):
+    """Augmented frames with their labels. A draw's seed settles all that is random in it."""
+
+    def __init__(
+        self, reader: Reader, frames: Sequence[Frame], size: tuple[int, int], augment: FrameAugment
+    ) -> None:
+        super().__init__(reader, frames, size)
+        self.augment = augment
+        self.labels = reader.annotations(frames)
+
+    def _sample(self, index: int, seed: int) -> FrameBatch:
+        frame, rng = self.frames[index], np.random.default_rng(seed)
+        image, labels = self.reader.training_sample(frame, self.labels[index], rng)
+        image, camera, labels = self.augment(image, self.reader.camera(frame), labels, self.size, rng)
+        return FrameBatch(torch.from_numpy(image), camera.intrinsics, labels)

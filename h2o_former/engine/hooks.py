@@ -1,0 +1,92 @@
+"""Keeping a run's history and its checkpoints."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+
+from h2o_former.engine.checkpoint import BEST_NAME, epoch_checkpoints
+from h2o_former.errors import InputError
+from h2o_former.files import write_text
+
+# For each task, the validation metric that picks the best checkpoint, signed so that more is better.
+_MERIT = {"pose": ("pose/mean_mm", -1), "action": ("action/top1", 1)}
+
+
+class HistoryHook(Hook):
+    """Adds a row to `runner.history` for each epoch, and stops a run whose loss is not finite."""
+
+    priority = "HIGH"
+
+    def before_train_epoch(self, runner: Any) -> None:
+        # Seeding each epoch makes a resumed run repeat an unbroken one.
+        torch.manual_seed(hash((runner.seed, runner.epoch, runner.rank)))
+        self.totals: dict[str, float] = defaultdict(float)
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        for name, value in outputs.items():
+            self.totals[name] += value.item()
+        if not math.isfinite(self.totals["loss"]):
+            raise InputError(
+                f"{runner.work_dir}: the loss is not finite at batch {batch_idx + 1} of epoch {runner.epoch + 1}; "
+                "lower optim_wrapper.optimizer.lr, or set precision=fp32"
+            )
+
+    def after_train_epoch(self, runner: Any) -> None:
+        means = {name: total / len(runner.train_dataloader) for name, total in self.totals.items()}
+        runner.history.append({"epoch": runner.epoch + 1, **means})
+
+    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+        runner.history[-1].update(metrics)
+
+
+class SafeCheckpointHook(Hook):
+    """Saves every `interval` epochs and at the end, and only then removes older checkpoints.
+
+    Args:
+        max_keep_ckpts: How many `epoch_N.pth` to keep; -1 keeps all.
+    """
+
+    priority = "VERY_LOW"
+
+    def __init__(self, interval: int = 1, max_keep_ckpts: int = 1) -> None:
+        self.interval, self.max_keep_ckpts = interval, max_keep_ckpts
+
+    def before_train(self, runner: Any) -> None:
+        self.saved_epoch = runner.epoch
+
+    # These two come after an epoch's validation, so the checkpoint's history holds its result.
+    def before_train_epoch(self, runner: Any) -> None:
+        if runner.epoch % self.interval == 0:
+            self._save_epoch(runner)
+
+    def after_train(self, runner: Any) -> None:
+        self._save_epoch(runner)
+
+    @master_only
+    def _save_epoch(self, runner: Any) -> None:
+        if runner.epoch == self.saved_epoch:
+            return
+        self.saved_epoch = runner.epoch
+        path = Path(runner.work_dir, f"epoch_{runner.epoch}.pth")
+        runner.snapshot(resumable=True).save(path)
+        write_text(path.with_name("last_checkpoint"), str(path))
+        if self.max_keep_ckpts > 0:
+            for old in epoch_checkpoints(path.parent)[: -self.max_keep_ckpts]:
+                old.unlink()
+
+    @master_only
+    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
+        key, sign = _MERIT[runner.cfg.task]
+        # On a tie the later epoch wins: it has trained longer.
+        if key in metrics and sign * metrics[key] >= max(
+            sign * row[key] for row in runner.history if key in row
+        ):
+            runner.snapshot(resumable=False).save(Path(runner.work_dir, BEST_NAME))
+            runner.logger.info(f"Saved {BEST_NAME}: {key} {metrics[key]:.2f} at epoch {runner.epoch}")

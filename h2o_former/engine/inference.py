@@ -1,0 +1,32 @@
+"""Running a trained network over batches."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+from mmengine.dist import all_gather_object
+from torch import Tensor
+
+from h2o_former.engine.compute import Compute
+from h2o_former.models.classifiers.base import Classifier
+from h2o_former.models.estimators.base import Estimator
+from h2o_former.structures.bundle import Bundle, concatenate
+
+Network = Estimator | Classifier
+
+
+def predict_each(network: Network, batches: Iterable[Any], compute: Compute) -> Iterator[Any]:
+    """Each batch's prediction, on the host."""
+    network.eval()
+    for batch in batches:
+        with torch.no_grad(), compute.autocast():
+            prediction = network.predict(batch.to(compute.device))
+        yield prediction.to("cpu")
+
+
+def predict_all(network: Network, batches: Iterable[Bundle], compute: Compute) -> Any:
+    """The predictions of all ranks' batches, joined in order."""
+    parts = [
+        part for share in all_gather_object(list(predict_each(network, batches, compute))) for part in share
+    ]
+    return torch.cat(parts) if isinstance(parts[0], Tensor) else concatenate(parts)
