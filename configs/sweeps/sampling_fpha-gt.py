@@ -1,0 +1,3 @@
+_base_ = "sampling_h2o.py"
+
+base = "action/fast_fpha-gt"
