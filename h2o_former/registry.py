@@ -16,6 +16,14 @@ ESTIMATORS = Registry("estimator", scope="h2o_former")
 CLASSIFIERS = Registry("classifier", scope="h2o_former")
 
 
+_KINDS: dict[str, Any] = {
+    "True or False": bool,
+    "a number": int | float,
+    "a section": Mapping,
+    "a list": list | tuple,
+}
+
+
 class ConfigError(InputError):
     """A wrong setting. Whoever knows which config it came from adds the file's name."""
 
@@ -34,13 +42,25 @@ def check_choice(value: object, choices: Collection[object], key: str) -> None:
         raise ConfigError(f"{key} is {value!r}; choose from {', '.join(map(str, choices))}")
 
 
+def check_kind(value: object, example: object, key: str) -> None:
+    """Refuse a value of another kind than the one it replaces. Text, such as "auto", may become anything."""
+    for kind, types in _KINDS.items():
+        if isinstance(example, types):
+            if value is not None and not isinstance(value, types):
+                raise ConfigError(f"{key} must be {kind}, found {value!r}")
+            return
+
+
 def construct(factory: Callable[..., T], settings: Mapping[str, Any], section: str, **given: Any) -> T:
     """Call `factory` with a config section's settings, refusing keys that it does not take."""
     parameters = inspect.signature(factory).parameters
+    prefix = f"{section}." if section else ""
     check_keys(settings, [name for name in parameters if name not in given], section)
     for name, parameter in parameters.items():
-        if parameter.default is parameter.empty and name not in settings and name not in given:
-            raise ConfigError(f"{section}.{name} is missing")
+        if name in settings:
+            check_kind(settings[name], parameter.default, prefix + name)
+        elif parameter.default is parameter.empty and name not in given:
+            raise ConfigError(f"{prefix}{name} is missing")
     return factory(**settings, **given)
 
 

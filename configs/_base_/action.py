@@ -6,5 +6,4 @@ out_of_fold = 0
 augment = dict()
 test_augment = dict()
 # Clips are in memory and batched at once, so workers would only add delay.
-train_dataloader = dict(num_workers=0)
 test_dataloader = dict(batch_size=64, num_workers=0)

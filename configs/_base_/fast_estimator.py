@@ -18,7 +18,7 @@ augment = dict(
     exposure=0.3,
     contrast=0.2,
 )
-train_dataloader = dict(batch_size=64)
+train_dataloader = dict(batch_size=64, num_workers="auto")
 test_dataloader = dict(batch_size=16)
 train_cfg = dict(max_epochs=50, val_interval=1)
 optim_wrapper = dict(
@@ -27,3 +27,4 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=5.0),
 )
 param_scheduler = [dict(type="WarmupCosineLR", warmup=0.03, by_epoch=False)]
+average_weights = 0.1

@@ -1,5 +1,6 @@
 work_dir = None  # work_dirs/<task>/<config's name>
 load_from = None
+average_weights = 0.0
 cache_dir = None  # $H2O_FORMER_CACHE, or ~/.cache/h2o_former
 device = "auto"
 precision = "auto"

@@ -49,7 +49,8 @@ class TrainedClassifier:
         fed_by = self.checkpoint.origin.get("estimator", {}).get("fingerprint")
         if "features" in self.network.inputs and fed_by != estimator.checkpoint.fingerprint:
             raise InputError(
-                f"{self.checkpoint.path}: reads the features of another estimator than {estimator.checkpoint.path}"
+                f"{self.checkpoint.path}: reads the features of the estimator it was trained with, "
+                f"not those of {estimator.checkpoint.path}"
             )
 
     def check_feed(self, feed: Feed) -> None:

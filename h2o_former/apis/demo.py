@@ -9,14 +9,13 @@ from h2o_former.apis.evaluate import evaluate
 from h2o_former.apis.submit import submit
 from h2o_former.apis.train import train
 from h2o_former.datasets.synthetic import generate
-from h2o_former.engine.compute import usable_cores
 from h2o_former.engine.config import load_config
 from h2o_former.evaluation.metrics import Metrics
 from h2o_former.files import write_json
 
 HEADLINES = (
-    "pose/left_mm", "pose/right_mm", "pose/object_mm", "pose/object_class_accuracy", "action/top1", "action/top5",
-    "action/opposite_verbs", "shuffled/top1", "shuffled/opposite_verbs",
+    "pose/left_mm", "pose/right_mm", "pose/object_mm", "pose/object_class_accuracy",
+    "action/top1", "action/top5", "action/opposite_verbs", "shuffled/top1", "shuffled/opposite_verbs",
 )  # fmt: skip
 DATA = {
     "train_repeats": 8,
@@ -25,10 +24,6 @@ DATA = {
     "clip_frames": (8, 12),
     "image_size": (256, 144),
 }
-_NOTES = (
-    "Synthetic data: the test subject was not in training. These are not results on H2O.",
-    "The shuffled figures are for the same clips with their frames in random order; chance for opposite verbs is 50%.",
-)
 
 
 def demo(work_dir: Path, seed: int = 0) -> Metrics:
@@ -42,7 +37,7 @@ def demo(work_dir: Path, seed: int = 0) -> Metrics:
 
     if not data.exists():
         print(f"Generating synthetic takes in {data}", flush=True)
-        generate(data, seed=seed, workers=min(usable_cores(), 8), **DATA)  # type: ignore[arg-type]
+        generate(data, seed=seed, **DATA)  # type: ignore[arg-type]
     train(config("pose"), resume=True, report=False)
     train(config("action"), pose, resume=True, report=False)
 
@@ -53,5 +48,10 @@ def demo(work_dir: Path, seed: int = 0) -> Metrics:
     submit(work_dir / "answer.zip", data, pose, action, cache_dir=work_dir / "cache")
     write_json(work_dir / "metrics.json", metrics)
     both = replace(keypoints, metrics=metrics, histories=keypoints.histories | actions.histories)
-    both.write_report(work_dir / "report.html", "h2o-former demo", _NOTES)
+    notes = (
+        "Synthetic data, with a test subject who was not in training. These are not results on H2O.",
+        f"With each clip's frames shuffled in time, top-1 is {shuffled['action/top1']:.1f}% "
+        f"and opposite verbs are told apart in {shuffled['action/opposite_verbs']:.1f}% of clips.",
+    )
+    both.write_report(work_dir / "report.html", "h2o-former demo", notes)
     return metrics

@@ -1,8 +1,10 @@
 """Scoring a checkpoint on a split."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,12 +23,13 @@ from h2o_former.engine.config import blaming, lookup
 from h2o_former.errors import InputError
 from h2o_former.evaluation.action import action_metrics
 from h2o_former.evaluation.metrics import Metrics
-from h2o_former.evaluation.pose import pose_metrics
+from h2o_former.evaluation.pose import pose_metrics, position_metrics
 from h2o_former.models.classifiers.lstm import LSTMClassifier
 from h2o_former.registry import ConfigError
 from h2o_former.structures.index import Frame, Split
 from h2o_former.structures.keypoints import Keypoints, PoseLabels
 from h2o_former.structures.labels import LabelSet
+from h2o_former.structures.skeleton import SLOTS
 from h2o_former.visualization.overlay import draw_keypoints
 from h2o_former.visualization.report import write_report
 
@@ -36,14 +39,25 @@ _OVERLAY_WIDTH = 640
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Metrics, with what a report shows beside them. `correct` says which clips were named rightly."""
+    """Metrics, with what a report shows beside them.
+
+    Attributes:
+        units: The score and weight of each clip or, for keypoints, each take.
+        benchmark: The key of the published figures that these can be set beside, if there is one.
+    """
 
     metrics: Metrics
     labels: LabelSet
     histories: dict[str, list[dict[str, float]]]
     overlays: list[tuple[str, np.ndarray]] = field(default_factory=list)
     importance: dict[str, Tensor] = field(default_factory=dict)
-    correct: dict[str, bool] = field(default_factory=dict)
+    units: dict[str, list[float]] = field(default_factory=dict)
+    benchmark: str | None = None
+
+    def outcome(self) -> dict[str, Any]:
+        """What a comparison needs, as plain data."""
+        numbers = {key: value for key, value in self.metrics.items() if isinstance(value, int | float)}
+        return {"metrics": numbers, "units": self.units, "benchmark": self.benchmark}
 
     def write_report(self, path: Path, title: str, notes: Sequence[str] = ()) -> None:
         extras = {"histories": self.histories, "overlays": self.overlays, "importance": self.importance}
@@ -103,7 +117,30 @@ def _evaluate_pose(estimator: TrainedEstimator, reader: Reader, split: Split) ->
         (f"{frames[i].take}, frame {frames[i].number}", _overlay(reader, frames[i], predicted[i], truth[i]))
         for i in _shown(len(frames))
     ]
-    return Evaluation(metrics, reader.labels, {"pose": estimator.checkpoint.history}, overlays)
+    name = reader.benchmark("pose", split)
+    return Evaluation(
+        metrics,
+        reader.labels,
+        {"Estimator": estimator.checkpoint.history},
+        overlays,
+        units=_take_errors(frames, predicted, truth, estimator.network.provides),
+        benchmark=name and f"{name} {split}, pose",
+    )
+
+
+def _take_errors(
+    frames: Sequence[Frame], predicted: Keypoints, truth: PoseLabels, provides: Collection[str]
+) -> dict[str, list[float]]:
+    """Frames of one take are too alike to count as separate evidence."""
+    places, units = defaultdict(list), {}
+    for place, frame in enumerate(frames):
+        places[frame.take].append(place)
+    # Named with the slots, so that models of different slots are never paired.
+    slots = [slot for slot in SLOTS if slot in provides]
+    for take, rows in places.items():
+        if error := position_metrics(predicted.xyz[rows], truth[rows], slots, full=False).get("pose/mean_mm"):
+            units[f"{take} {'+'.join(slots)}"] = [error, len(rows)]
+    return units
 
 
 def _evaluate_action(classifier: TrainedClassifier, feed: Feed, split: Split) -> Evaluation:
@@ -121,11 +158,16 @@ def _evaluate_action(classifier: TrainedClassifier, feed: Feed, split: Split) ->
         caption = f"Clip {clips[i].id}: {names[named[i]]} (truth: {names[actions[i]]})"
         overlays.append((caption, _overlay(reader, clips[i].frames[middle], keypoints[i][middle], None)))
     network = classifier.network
+    name = None if any(classifier.config["test_augment"].values()) else reader.benchmark("action", split)
     return Evaluation(
         action_metrics(probabilities, torch.tensor(actions), reader.labels),
         reader.labels,
-        {"action": classifier.checkpoint.history},
+        {"Classifier": classifier.checkpoint.history},
         overlays,
         {"LSTM": network.input_importance().cpu()} if isinstance(network, LSTMClassifier) else {},
-        {clip.id: guess == action for clip, guess, action in zip(clips, named, actions, strict=True)},
+        {
+            f"{clip.take} {clip.id}": [100.0 * (guess == clip.action), 1]
+            for clip, guess in zip(clips, named, strict=True)
+        },
+        name and f"{name} {split}, action from {'RGB' if feed.estimator else 'ground-truth pose'}",
     )

@@ -52,7 +52,8 @@ class Feed:
             check_estimator_feeds(self.estimator, inputs, self.reader.labels)
         elif lacking := [name for name in inputs if name not in self.reader.provides]:
             raise InputError(
-                f"{self.reader.root}: its ground truth gives no {' or '.join(lacking)}, which the classifier takes"
+                f"{self.reader.root}: its ground truth gives no {' or '.join(lacking)}, "
+                "which the classifier takes"
             )
 
     def keypoints(self, clips: Sequence[Clip], inputs: Sequence[str]) -> list[Keypoints]:

@@ -15,7 +15,7 @@ from h2o_former.models.estimators.base import Estimator
 # A resumed run may have more epochs or another machine, but must learn the same thing the same way.
 _FIXED_ON_RESUME = (
     "task", "dataset", "model", "augment", "train_sampler", "keypoints_from", "out_of_fold", "optim_wrapper",
-    "param_scheduler", "randomness",
+    "param_scheduler", "average_weights", "randomness",
 )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import torch
 from mmengine.config import Config
@@ -36,6 +37,9 @@ def pose_job(config: Config, without_takes: Collection[str] = ()) -> Job:
     if reader.has_frames("val"):
         held_out = reader.frames("val")
         source = FrameDataset(reader, held_out, network.image_size)
-        truth = {"labels": reader.annotations(held_out), "intrinsics": native_intrinsics(reader, held_out)}
+        truth: dict[str, Any] = {
+            "labels": reader.annotations(held_out),
+            "intrinsics": native_intrinsics(reader, held_out),
+        }
         validation = Validation(source, partial(pose_metrics, **truth, slots=network.provides, full=False))
     return Job(network, reader.labels, {"camera": asdict(reader.camera(frames[0]))}, training, validation)

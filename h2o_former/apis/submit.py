@@ -4,6 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
+from mmengine.config import Config
+
 from h2o_former.apis.classifier import TrainedClassifier
 from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.apis.feed import Feed
@@ -25,10 +27,12 @@ def submit(
     split: Split = "test",
     device: str = "auto",
     cache_dir: Path | None = None,
+    config: Config | None = None,
 ) -> str:
     """Write one track's zip, and return the inputs that it declares.
 
     The track is "action" if a classifier is given. With `pose`, no pose file of the split is opened.
+    `config` gives the classifier another sampler than its own.
     """
     if out.suffix.lower() != ".zip":
         raise InputError(f"{out}: a submission's name must end in .zip")
@@ -46,7 +50,7 @@ def submit(
 
     if action is None:
         raise InputError(f"{out}: the action track needs a classifier; name it with --action")
-    classifier = TrainedClassifier(action, device)
+    classifier = TrainedClassifier(action, device, config and config.to_dict() | {"test_augment": {}})
     if estimator is None and "estimator" in classifier.checkpoint.origin:
         raise InputError(f"{classifier.checkpoint.path}: takes an estimator's keypoints; name it with --pose")
     feed = Feed(_reader(data_root, dataset or classifier.checkpoint.config["dataset"]), estimator)
@@ -71,7 +75,8 @@ def _modality(classifier: TrainedClassifier, feed: Feed) -> str:
     for origin in (classifier.checkpoint.origin, feed.origin):
         if "estimator" in origin:
             trained |= {"images", *origin["estimator"]["slots"]}
-    return f"train: {declare(trained)}, test: {declare(['images'] if feed.estimator else classifier.network.inputs)}"
+    tested = ["images"] if feed.estimator else classifier.network.inputs
+    return f"train: {declare(trained)}, test: {declare(tested)}"
 
 
 def score(submission: Path, data_root: Path, split: Split = "test", labels: Path | None = None) -> Metrics:

@@ -36,7 +36,9 @@ def train(config: Config, pose: str | Path | None = None, resume: bool = False, 
         evaluation = (
             evaluate(config, work_dir, "val", pose) if job.validation else Evaluation({}, job.labels, {})
         )
-        evaluation.histories[config.task] = Checkpoint.load(epoch_checkpoints(work_dir)[-1]).history
+        evaluation.histories["Estimator" if config.task == "pose" else "Classifier"] = Checkpoint.load(
+            epoch_checkpoints(work_dir)[-1]
+        ).history
         if is_main_process():
             notes = ["Results are for the validation split."] * bool(job.validation)
             evaluation.write_report(work_dir / "report.html", f"{config.task}/{name.stem}", notes)

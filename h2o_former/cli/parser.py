@@ -42,6 +42,14 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--labels": dict(metavar="F", type=Path, help="the test clips' labels, as a list like action_train.txt"),
     "--intrinsics": dict(metavar="fx,fy,cx,cy", type=_intrinsics, help="in the input's pixels"),
     "--no-video": dict(action="store_true", help="do not write overlay.mp4"),
+    "runs": dict(metavar="CKPT", type=Path, nargs="+", help=f"each is {_CKPT}"),
+    "--seeds": dict(metavar="S", type=int, nargs="+", help="in place of the sweep's own"),
+    "--epochs": dict(metavar="E", type=int, help="for every run, in place of its config's"),
+    "--grid": dict(metavar="K=V,V", nargs="+", action="extend", default=[], help="more keys to vary"),
+    "--submit": dict(action="store_true", help="also write each cell's file for the H2O challenge"),
+    "--jobs": dict(metavar="N", type=int, help="runs at a time (default: one for each GPU, or core)"),
+    "--slurm": dict(metavar="K=V", nargs="*", help="run on Slurm, with these parameters for submitit"),
+    "--dry-run": dict(action="store_true", help="list the cells and stop"),
     "--device": dict(default="auto", help="such as cpu or cuda:1 (default: a GPU if there is one)"),
 }
 _REQUIRED = {"required": True}
@@ -76,6 +84,24 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
         "estimate keypoints and the action in your own frames",
         "input --pose --action --intrinsics --no-video --out --device",
         {"--pose": _REQUIRED, "--out": _REQUIRED | {"metavar": "D", "help": "the folder to write to"}},
+    ),
+    "sweep": (
+        "train and score many variants of a config",
+        "config --data-root --pose --work-dir --seeds --epochs --grid --split --submit --jobs --slurm "
+        "--dry-run --cfg-options",
+        {"--split": {"default": None, "help": "default: the sweep's own, or val"}},
+    ),
+    "compare": (
+        "write a sweep's report for finished runs",
+        "runs --data-root --split --out",
+        {
+            "--split": {"default": "val", "help": "default: val"},
+            "--out": {
+                "default": Path("work_dirs/comparison"),
+                "metavar": "D",
+                "help": "the folder to write to",
+            },
+        },
     ),
     "configs": ("list the shipped configs", "", {}),
 }

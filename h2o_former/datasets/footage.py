@@ -34,9 +34,8 @@ class _Images:
             image = read_image(path)
             shape = shape or image.shape
             if image.shape != shape:
-                raise InputError(
-                    f"{path}: is {image.shape[1]}x{image.shape[0]}, but the first frame is {shape[1]}x{shape[0]}"
-                )
+                found, first = (f"{width}x{height}" for height, width, _ in (image.shape, shape))
+                raise InputError(f"{path}: is {found}, but the first frame is {first}")
             yield image
 
 

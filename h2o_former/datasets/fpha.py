@@ -90,6 +90,16 @@ class FPHA(Reader):
     def frames(self, split: Split) -> list[Frame]:
         return [frame for clip in self.clips(split) for frame in clip.frames]
 
+    def benchmark(self, task: str, split: Split) -> str | None:
+        listed = read_split_file(self.root / SPLIT_FILE)
+        if (
+            (len(listed["train"]), len(listed["test"])) != (600, 575)
+            or self._division.test_subjects
+            or self.has_clips("val")
+        ):
+            return None
+        return "FPHA" if self.labels == _SUBSETS["all"] else "FPHA-HO"
+
     def image_path(self, frame: Frame) -> Path:
         return self.root / "Video_files" / frame.take / "color" / f"color_{frame.number:04d}.jpeg"
 

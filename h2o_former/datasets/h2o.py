@@ -24,6 +24,10 @@ _IMAGE_SUFFIXES = {"rgb": ".png", "rgb256": ".jpg"}
 _LIST_FOLDERS = ("label_split", "action_labels", "pose_lists")
 _SLOT_NUMBERS = 1 + POINTS * 3
 _FARTHEST_M = 20
+_OFFICIAL_SIZES = {
+    "pose": {"train": 55_742, "val": 11_638, "test": 23_391},
+    "action": {"train": 569, "val": 122, "test": 242},
+}
 
 
 def read_intrinsics(path: Path) -> Camera:
@@ -121,6 +125,12 @@ class H2O(Reader):
             if clip.id not in held or replace(held[clip.id], action=clip.action) != clip:
                 raise InputError(f"{path}: clip {clip.id} is missing, or differs from the test list's")
         return [held[clip.id] for clip in clips]
+
+    def benchmark(self, task: str, split: Split) -> str | None:
+        has, listed = (self.has_frames, self.frames) if task == "pose" else (self.has_clips, self.clips)
+        parts: tuple[Split, ...] = ("train", split)
+        whole = all(has(part) and len(listed(part)) == _OFFICIAL_SIZES[task][part] for part in parts)
+        return "H2O" if whole and self.camera_name == "cam4" else None
 
     def image_path(self, frame: Frame) -> Path:
         folder = self._find(frame.take, *self.image_folders)

@@ -25,8 +25,8 @@ def cache_root(setting: str | Path | None) -> Path:
     return Path(setting or os.environ.get("H2O_FORMER_CACHE") or default).expanduser()
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def data_digest(reader: Reader, frames: Sequence[Frame], *more: object) -> str:
@@ -37,7 +37,7 @@ def data_digest(reader: Reader, frames: Sequence[Frame], *more: object) -> str:
         status = image_status(reader.image_path(frame))
         described.append([frame, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
     cameras = [astuple(camera) for camera in dict.fromkeys(map(reader.camera, frames))]
-    return _digest([str(reader.image_path(frames[0]).resolve()), cameras, described, more])
+    return digest([str(reader.image_path(frames[0]).resolve()), cameras, described, more])
 
 
 class KeypointCache:
@@ -48,7 +48,7 @@ class KeypointCache:
     """
 
     def __init__(self, root: Path, estimator: Sequence[str]) -> None:
-        self.folder = root / "keypoints" / _digest([VERSION, *estimator])
+        self.folder = root / "keypoints" / digest([VERSION, *estimator])
 
     def entry(self, reader: Reader, frames: Sequence[Frame]) -> Path:
         return self.folder / f"{data_digest(reader, frames)}.npz"

@@ -61,6 +61,10 @@ class Reader(ABC):
         """The image to learn from and its labels. A reader that composes scenes changes both."""
         return read_image(self.image_path(frame)), labels
 
+    def benchmark(self, task: str, split: Split) -> str | None:
+        """The published benchmark that this is, if its splits are whole and its protocol the same."""
+        return None
+
     def mesh_vertices(self) -> dict[int, Tensor]:
         """By object index, (V, 3) metres in the box's own centred frame, for the meshes at hand."""
         return {}

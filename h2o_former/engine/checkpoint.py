@@ -89,7 +89,8 @@ class Checkpoint:
                 f"{path}: holds a model for {content['config']['task']}, but one for {task} is needed"
             )
         stored = {name: content[name] for name in _STORED}
-        return cls(**stored | {"labels": LabelSet.from_dict(content["labels"]), "path": path})
+        stored["labels"] = LabelSet.from_dict(content["labels"])
+        return cls(**stored, path=path)
 
 
 _STORED = [entry.name for entry in fields(Checkpoint) if entry.name != "path"]

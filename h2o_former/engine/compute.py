@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
-from mmengine.dist import get_local_size
 from torch import nn
 
 from h2o_former.registry import ConfigError, check_choice
@@ -63,7 +62,7 @@ class Compute:
         if setting == "auto":
             # On a CPU the network needs the cores more than the loader does.
             spare = torch.get_num_threads() // 8 if self.device.type == "cpu" else usable_cores() - 1
-            return min(spare // get_local_size(), 12)
+            return min(spare // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 12)
         if not (isinstance(setting, int) and setting >= 0):
             raise ConfigError(f"num_workers must be 'auto' or a whole number, found {setting!r}")
         return setting

@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import mmengine.hooks
+import mmengine.optim
+import mmengine.visualization  # noqa: F401  (these fill its registries)
 from mmengine.config import Config
 from mmengine.registry import HOOKS, OPTIMIZERS, PARAM_SCHEDULERS, VISBACKENDS, Registry
 
 from h2o_former.errors import InputError
-from h2o_former.registry import ConfigError, check_choice, check_keys
+from h2o_former.registry import ConfigError, check_choice, check_keys, check_kind
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the configs inside the package, and a checkout beside it.
@@ -19,7 +22,8 @@ CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 _COMMON_KEYS = (
     "task", "data_root", "dataset", "test_dataset", "model", "augment", "train_dataloader", "test_dataloader",
     "train_cfg", "optim_wrapper", "param_scheduler", "default_hooks", "custom_hooks", "visualizer",
-    "randomness", "load_from", "work_dir", "device", "precision", "cache_dir", "custom_imports",
+    "average_weights", "randomness", "load_from", "work_dir", "device", "precision", "cache_dir",
+    "custom_imports",
 )  # fmt: skip
 _TASK_KEYS = {
     "pose": (),
@@ -33,7 +37,8 @@ _SECTION_KEYS = {
     "optim_wrapper": ("optimizer", "clip_grad", "paramwise_cfg", "accumulative_counts"),
     "optim_wrapper.clip_grad": ("max_norm", "norm_type"),
     "optim_wrapper.paramwise_cfg": (
-        "custom_keys", "bias_lr_mult", "bias_decay_mult", "norm_decay_mult", "dwconv_decay_mult", "flat_decay_mult",
+        "custom_keys", "bias_lr_mult", "bias_decay_mult", "norm_decay_mult", "dwconv_decay_mult",
+        "flat_decay_mult",
     ),
     "default_hooks": ("logger", "checkpoint"),
     "default_hooks.logger": ("interval",),
@@ -76,9 +81,11 @@ def blaming(source: str | Path | None) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
 
 
-def read_config(name: str | Path) -> Config:
+def read_config(name: str | Path, heirs: Collection[Path] = ()) -> Config:
     """A config file as it is written. `extends` names another to inherit from, by path or shipped name."""
     path = find_config(name)
+    if path.resolve() in heirs:
+        raise InputError(f"{path}: extends itself")
     try:
         written = Config.fromfile(path, lazy_import=False).to_dict()
     except Exception as error:  # The file is Python, so it can fail in any way.
@@ -86,7 +93,8 @@ def read_config(name: str | Path) -> Config:
         raise InputError(f"{path}: {type(error).__name__}: {cause}") from error
     settings = {key: value for key, value in written.items() if not key.startswith("_")}
     if parent := settings.pop("extends", None):
-        inherited = read_config(path.parent / parent if (path.parent / parent).is_file() else parent)
+        beside = path.parent / parent
+        inherited = read_config(beside if beside.is_file() else parent, [*heirs, path.resolve()])
         inherited.merge_from_dict(settings)
         settings = inherited.to_dict()
     return named_config(settings, path)
@@ -101,6 +109,8 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
     """A checked config for one model, with dotted `options` such as `train_cfg.max_epochs` applied."""
     config = read_config(name)
     with blaming(config.filename):
+        if config.get("task") == "sweep":
+            raise ConfigError("is a sweep; run it with the sweep command")
         for key, value in (options or {}).items():
             _override(config, key, value)
         _check(config)
@@ -119,22 +129,11 @@ def lookup(settings: Any, dotted_key: str) -> Any:
     return settings
 
 
-def _kind(value: object) -> str:
-    kinds: dict[str, Any] = {
-        "True or False": bool,
-        "a number": int | float,
-        "a section": Mapping,
-        "a list": list | tuple,
-    }
-    return next((name for name, types in kinds.items() if isinstance(value, types)), "text")
-
-
 def _override(config: Config, key: str, value: Any) -> None:
     old = lookup(config, key)
-    if _kind(old) == "a list" and isinstance(value, str):
+    if isinstance(old, list | tuple) and isinstance(value, str):
         value = [value]
-    if old is not None and value is not None and _kind(old) not in ("text", _kind(value)):
-        raise ConfigError(f"{key} must be {_kind(old)}, found {value!r}")
+    check_kind(value, old, key)
     try:
         config.merge_from_dict({key: value})
     except (KeyError, TypeError):
@@ -152,6 +151,10 @@ def _check(config: Config) -> None:
     for key, least in _LEAST_WHOLE_NUMBERS.items():
         if not (isinstance(value := lookup(config, key), int) and value >= least):
             raise ConfigError(f"{key} must be a whole number from {least} up, found {value!r}")
+    if not (lookup(config, "optim_wrapper.optimizer.lr") or 0) > 0:
+        raise ConfigError("optim_wrapper.optimizer.lr must be more than 0")
+    if not 0 <= (config.average_weights or 0) <= 1:
+        raise ConfigError(f"average_weights must be from 0 to 1, found {config.average_weights}")
     for section, registry in _COMPONENTS.items():
         components = lookup(config, section) or []
         for component in [components] if isinstance(components, Mapping) else components:

@@ -1,4 +1,4 @@
-"""Keeping a run's history and its checkpoints."""
+"""Keeping a run's history, its averaged weights and its checkpoints."""
 
 import math
 from collections import defaultdict
@@ -34,8 +34,8 @@ class HistoryHook(Hook):
             self.totals[name] += value.item()
         if not math.isfinite(self.totals["loss"]):
             raise InputError(
-                f"{runner.work_dir}: the loss is not finite at batch {batch_idx + 1} of epoch {runner.epoch + 1}; "
-                "lower optim_wrapper.optimizer.lr, or set precision=fp32"
+                f"{runner.work_dir}: the loss is not finite at batch {batch_idx + 1} "
+                f"of epoch {runner.epoch + 1}; lower optim_wrapper.optimizer.lr, or set precision=fp32"
             )
 
     def after_train_epoch(self, runner: Any) -> None:
@@ -44,6 +44,24 @@ class HistoryHook(Hook):
 
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
         runner.history[-1].update(metrics)
+
+
+class AverageHook(Hook):
+    """Keeps `runner.kept` an average of the network over about the last `share` of the steps so far."""
+
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def before_train(self, runner: Any) -> None:
+        self.averages, self.currents = (
+            [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
+            for network in (runner.kept, runner.job.network)
+        )
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        torch._foreach_lerp_(self.averages, self.currents, 1 / (1 + self.share * runner.iter))
 
 
 class SafeCheckpointHook(Hook):

@@ -41,7 +41,7 @@ class _TrainingDraws:
         rng = np.random.default_rng([self.seed, self.epoch])
         # The last batch is filled from the first, since a short one upsets batch norm.
         order = np.resize(rng.permutation(self.samples), (len(self), self.ranks, self.batch_size))
-        seeds = rng.integers(2**62, size=order.shape)
+        seeds = rng.integers(np.full_like(order, 2**62))
         for indices, batch_seeds in zip(
             order[:, self.rank].tolist(), seeds[:, self.rank].tolist(), strict=True
         ):

@@ -1,5 +1,6 @@
 """mmengine's Runner, for plain modules and our checkpoints."""
 
+import copy
 import logging
 import uuid
 import warnings
@@ -19,7 +20,7 @@ from torch.utils.data import DataLoader
 from h2o_former.engine.building import load_weights
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.compute import Compute
-from h2o_former.engine.hooks import HistoryHook, SafeCheckpointHook
+from h2o_former.engine.hooks import AverageHook, HistoryHook, SafeCheckpointHook
 from h2o_former.engine.inference import Network, predict_all
 from h2o_former.engine.loading import BatchSource, ordered_loader, training_loader
 from h2o_former.structures.bundle import Bundle
@@ -88,7 +89,7 @@ class _ScoreLoop(BaseLoop):
         runner = self.runner
         runner.call_hook("before_val")
         runner.call_hook("before_val_epoch")
-        scores = self.evaluator(predict_all(runner.job.network, self.dataloader, runner.compute))
+        scores = self.evaluator(predict_all(runner.kept, self.dataloader, runner.compute))
         metrics = {key: value for key, value in scores.items() if isinstance(value, float)}
         runner.call_hook("after_val_epoch", metrics=metrics)
         runner.call_hook("after_val")
@@ -102,6 +103,9 @@ class TrainingRunner(Runner):
         self.job, self.compute, self.resumed = job, compute, resumed
         self.history = list(resumed.history) if resumed else []
         self.settings = config.to_dict()
+        compute.place(job.network)
+        # The network that is validated and saved.
+        self.kept = copy.deepcopy(job.network) if config.average_weights else job.network
         seed = config.randomness.seed
         validation = job.validation and {
             "val_dataloader": ordered_loader(job.validation.source, config.test_dataloader, compute, seed),
@@ -109,7 +113,7 @@ class TrainingRunner(Runner):
             "val_evaluator": job.validation.score,
         }
         super().__init__(
-            model=_Trainable(compute.place(job.network), compute),
+            model=_Trainable(job.network, compute),
             work_dir=config.work_dir,
             train_dataloader=training_loader(job.training, config.train_dataloader, compute, seed),
             train_cfg={"by_epoch": True, **config.train_cfg},
@@ -120,6 +124,7 @@ class TrainingRunner(Runner):
                 "logger": {"type": "LoggerHook", "ignore_last": False, **config.default_hooks.logger},
                 "checkpoint": SafeCheckpointHook(**config.default_hooks.checkpoint),
                 "history": HistoryHook(),
+                **({"average": AverageHook(config.average_weights)} if config.average_weights else {}),
             },
             custom_hooks=config.custom_hooks,
             visualizer={"type": "Visualizer", **config.visualizer},
@@ -150,16 +155,19 @@ class TrainingRunner(Runner):
         return MMDistributedDataParallel(module=model, device_ids=[device] if device.type == "cuda" else None)
 
     def snapshot(self, resumable: bool) -> Checkpoint:
-        training = (
-            {"optimizer": self.optim_wrapper.state_dict(), "iteration": self.iter} if resumable else None
-        )
-        weights = {name: tensor.cpu() for name, tensor in self.job.network.state_dict().items()}
-        return Checkpoint(self.settings, self.job.labels, self.job.origin, weights, self.history, training)
+        training = {
+            "weights": self.job.network.state_dict(),
+            "optimizer": self.optim_wrapper.state_dict(),
+            "iteration": self.iter,
+        }
+        described = (self.settings, self.job.labels, self.job.origin)
+        return Checkpoint(*described, self.kept.state_dict(), self.history, training if resumable else None)
 
     def load_or_resume(self) -> None:
         if not (self.resumed and self.resumed.training):
             return
-        load_weights(self.job.network, self.resumed)
+        load_weights(self.kept, self.resumed)
+        self.job.network.load_state_dict(self.resumed.training["weights"])
         epochs, iterations = len(self.history), self.resumed.training["iteration"]
         # The schedule is replayed, not loaded, so that a run can be resumed with more epochs.
         with warnings.catch_warnings():

@@ -57,7 +57,7 @@ class Backbone(nn.Module):
         if ":" in name or not timm.is_model(name):
             raise ConfigError(f"model.backbone: timm has no model named {name!r}")
         self.name = name
-        network = timm.create_model(name, features_only=True)
+        network: Any = timm.create_model(name, features_only=True)
         last_at = {stride: level for level, stride in enumerate(network.feature_info.reduction())}
         if missing := {*strides, frozen_stride} - {*last_at, 0}:
             raise ConfigError(f"model.backbone: {name} has strides {list(last_at)}, not {min(missing)}")
@@ -66,7 +66,9 @@ class Backbone(nn.Module):
         self.channels_last_maps = getattr(network, "output_fmt", "NCHW") == "NHWC"
         _replace_slow_convolutions(network)
         self.network = network
-        self.frozen = [m for m in network.modules() if frozen_norm and isinstance(m, nn.BatchNorm2d)]
+        self.frozen: list[nn.Module] = [
+            m for m in network.modules() if frozen_norm and isinstance(m, nn.BatchNorm2d)
+        ]
         if frozen_stride:
             self.frozen += _modules_through(network, network.feature_info.module_name(last_at[frozen_stride]))
         for module in self.frozen:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from h2o_former.registry import ConfigError
 from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.keypoints import Keypoints
 
@@ -25,6 +26,10 @@ class Estimator(nn.Module, ABC):
 
     def __init__(self, image_size: Sequence[int], provides: Sequence[str]) -> None:
         super().__init__()
+        if len(image_size) != 2 or not all(
+            isinstance(side, int) and 32 <= side <= 4096 for side in image_size
+        ):
+            raise ConfigError(f"model.image_size is {image_size!r}; give a width and height from 32 to 4096")
         self.image_size = (image_size[0], image_size[1])
         self.provides = frozenset(provides)
 

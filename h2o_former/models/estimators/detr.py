@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from h2o_former.geometry.camera import back_project, project
 from h2o_former.models.estimators.backbone import Backbone
 from h2o_former.models.estimators.detr_weights import load_detr_weights
-from h2o_former.models.estimators.queries import QueryEstimator, gather_queries, masked_mean
+from h2o_former.models.estimators.masking import masked_mean
+from h2o_former.models.estimators.queries import QueryEstimator, gather_queries
 from h2o_former.models.estimators.transformer import QueryTransformer
 from h2o_former.registry import ESTIMATORS
 from h2o_former.structures.batches import FrameBatch

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from h2o_former.geometry.camera import project
 from h2o_former.geometry.cuboid import box_size, nearest_box
 from h2o_former.models.estimators.backbone import Backbone
-from h2o_former.models.estimators.queries import QueryEstimator, gather_queries, masked_mean
+from h2o_former.models.estimators.masking import masked_mean
+from h2o_former.models.estimators.queries import QueryEstimator, gather_queries
 from h2o_former.models.estimators.readout import HeatmapReadout, Lifter
 from h2o_former.models.estimators.transformer import QueryTransformer
 from h2o_former.registry import ESTIMATORS

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from h2o_former.models.estimators.backbone import Backbone
 from h2o_former.models.estimators.base import Estimator
 from h2o_former.models.estimators.darknet import Darknet19
-from h2o_former.models.estimators.grid_codec import CELL_PX, GridCodec, masked_mean
+from h2o_former.models.estimators.grid_codec import CELL_PX, GridCodec
 from h2o_former.models.estimators.grid_head import CONFIDENCE, GridHead
+from h2o_former.models.estimators.masking import masked_mean
 from h2o_former.registry import ESTIMATORS, ConfigError
 from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.keypoints import PRESENT_FROM, Keypoints
@@ -42,6 +43,7 @@ class GridEstimator(Estimator):
     """Args:
     backbone: 'darknet19', or a timm model with maps at strides 16 and 32.
     pretrained: Start from timm's weights or, for Darknet, from the file `darknet_weights`.
+    frozen_stride: A pretrained timm backbone's layers down to this stride stay as they are.
     slots: Which of left, right and object it estimates.
     classes: Whether it also learns the verb and the noun.
     width: The head's channels.
@@ -57,6 +59,7 @@ class GridEstimator(Estimator):
         backbone: str = DARKNET,
         pretrained: bool = True,
         darknet_weights: str | None = None,
+        frozen_stride: int = 0,
         slots: Sequence[str] = SLOTS,
         classes: bool = True,
         width: int = 1024,
@@ -64,7 +67,7 @@ class GridEstimator(Estimator):
     ) -> None:
         _check_settings(image_size, slots, width, present_confidence)
         if darknet_weights is not None and backbone != DARKNET:
-            raise ConfigError(f"model.darknet_weights fits only the backbone {DARKNET}, not {backbone}")
+            raise ConfigError(f"model.darknet_weights fits only {DARKNET}; set it to None for {backbone}")
         verbs, nouns = (len(labels.verbs), len(labels.objects)) if classes else (0, 0)
         learnt = [name for name, count in (("verb", verbs), ("object_class", nouns)) if count]
         super().__init__(image_size, [*slots, *learnt])
@@ -74,7 +77,11 @@ class GridEstimator(Estimator):
         self.pretrained, self.darknet_weights = pretrained, darknet_weights
         self.present_logit = math.log(present_confidence / (1 - present_confidence))
         self.codec = GridCodec(image_size)
-        self.backbone = Darknet19() if backbone == DARKNET else Backbone(backbone, strides=(16, 32))
+        self.backbone = (
+            Darknet19()
+            if backbone == DARKNET
+            else Backbone(backbone, (16, 32), frozen_stride=frozen_stride * pretrained)
+        )
         self.head = GridHead(self.backbone.channels, width, len(self.slots), verbs + nouns)
 
     def load_pretrained(self) -> None:

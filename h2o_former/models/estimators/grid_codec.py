@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from h2o_former.geometry.camera import NEAREST_DEPTH_M, back_project, project
+from h2o_former.models.estimators.masking import masked_mean
 
 CELL_PX = 32
 CELL_DEPTH_M = 0.15
@@ -14,11 +15,6 @@ DEPTH_CELLS = 5
 SHARPNESS = 2.0
 CUT_OFF_PX = 75.0
 CUT_OFF_M = 0.075
-
-
-def masked_mean(values: Tensor, weights: Tensor, dim: int) -> Tensor:
-    """A weighted mean, which is 0 where there is no weight."""
-    return (values * weights).sum(dim) / weights.sum(dim).float().clamp(min=1e-12)
 
 
 class GridCodec:

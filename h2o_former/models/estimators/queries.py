@@ -17,12 +17,6 @@ from h2o_former.structures.labels import LabelSet
 from h2o_former.structures.skeleton import OBJECT, SLOTS
 
 
-def masked_mean(values: Tensor, mask: Tensor, dim: int | None = None) -> Tensor:
-    """0 where the mask is empty, and still part of the graph, which keeps ranks in step."""
-    mask = mask.expand_as(values)
-    return (values * mask).sum(dim) / mask.sum(dim).clamp(min=1)
-
-
 def gather_queries(values: Tensor, chosen: Tensor) -> Tensor:
     """(..., Q, C) at the indices (..., slots). Index -1 gives query 0, for the caller to mask."""
     return values.gather(-2, chosen.clamp(min=0)[..., None].expand(*chosen.shape, values.shape[-1]))

@@ -90,7 +90,7 @@ class Lifter(nn.Module):
     def __init__(self, width: int, map_width: int, hidden: int = 256) -> None:
         super().__init__()
         self.compress = nn.Linear(map_width, _POINT_FEATURES)
-        self.embed = _per_slot_linear(width + POINTS * (_POINT_FEATURES + 3) + 3, hidden)
+        self.embed = _per_slot_linear(width + POINTS * (_POINT_FEATURES + 3) + 2, hidden)
         self.mix = _per_slot_linear(hidden, hidden)
         self.out = _per_slot_linear(hidden, POINTS * 3 + 1)
         for parameter in self.out.parameters():
@@ -102,7 +102,8 @@ class Lifter(nn.Module):
         spread = ((directions - middle).square().sum(-1, keepdim=True).mean(-2, keepdim=True) + 1e-3).sqrt()
         layout = 2 * (directions - middle) / spread
         points = torch.cat([layout.detach(), 0.3 * heatmaps.blur, self.compress(heatmaps.features)], dim=-1)
-        place = torch.cat([2 * middle, 2 * (spread / 0.12).log()], dim=-1).detach()
+        # The spread itself is withheld: with it, the network could ignore size and learn distances by heart.
+        place = 2 * middle.detach()
         hidden = F.silu(
             self.embed(torch.cat([0.5 * embeddings, points.flatten(2), place.flatten(2)], dim=-1))
         )

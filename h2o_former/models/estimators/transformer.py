@@ -81,7 +81,7 @@ class DecoderLayer(nn.Module):
 
 
 class QueryTransformer(nn.Module):
-    """A feature map (B, width, H, W) to each decoder layer's queries (L, B, Q, width), and the encoded map."""
+    """A map (B, width, H, W) to each decoder layer's queries (L, B, Q, width), and the encoded map."""
 
     def __init__(
         self, width: int, heads: int, hidden: int, dropout: float, encoder_layers: int, decoder_layers: int,

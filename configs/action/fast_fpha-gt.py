@@ -1,0 +1,3 @@
+_base_ = "fast_fpha.py"
+
+keypoints_from = "labels"

@@ -1,0 +1,3 @@
+_base_ = "fast_h2o.py"
+
+keypoints_from = "labels"

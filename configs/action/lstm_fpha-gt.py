@@ -1,0 +1,4 @@
+_base_ = ["../_base_/lstm.py", "../_base_/fpha.py"]
+
+keypoints_from = "labels"
+model = dict(inputs=["right"])

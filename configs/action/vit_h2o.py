@@ -1,0 +1,2 @@
+# Cho and Baek's classifier.
+_base_ = ["../_base_/vit.py", "../_base_/h2o.py"]

@@ -1,0 +1,2 @@
+# Cho and Baek's estimator.
+_base_ = ["../_base_/detr.py", "../_base_/h2o.py"]

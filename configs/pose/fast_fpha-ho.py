@@ -1,0 +1,4 @@
+_base_ = "fast_fpha.py"
+
+dataset = dict(subset="hand-object")
+model = dict(slots=["right", "object"])
