@@ -5,6 +5,7 @@ Points are (B, N, 21, 3), in metres. Lengths come out in decimetres or hand size
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +16,8 @@ from h2o_former.models.classifiers.inputs import Part, real_frames
 from h2o_former.structures.batches import ClipBatch
 from h2o_former.structures.skeleton import FINGER_JOINTS, FINGERTIPS, HAND_BONES, OBJECT
 
-_DM = 0.1
+_MM, _DM = 0.001, 0.1
+# The wrist and fingertips. On a box, the same indices are the centre and five points of its outline.
 _ANCHORS = [0, *FINGERTIPS]
 _KNUCKLES = [joints[0] for joints in FINGER_JOINTS[1:]]
 _BONE_STARTS, _BONE_ENDS = map(list, zip(*HAND_BONES, strict=True))
@@ -33,9 +35,16 @@ def describe(batch: ClipBatch, slots: Sequence[int]) -> list[Part]:
     for slot in slots:
         present = batch.keypoints.present[..., slot] & real
         seen[slot] = present.any(1, keepdim=True) & real
-        points[slot] = _smooth(batch.keypoints.xyz[:, :, slot], present, batch.times)
+        raw = batch.keypoints.xyz[:, :, slot]
+        points[slot] = smooth(raw, present, batch.times)
         alone = _box if slot == OBJECT else _hand
-        parts += [(_flat(alone(points[slot], present, batch)), seen[slot]), (present[..., None] * 1.0, real)]
+        # What smoothing removed: quick tremors, and a measure of how far to trust the source.
+        jitter = ((raw - points[slot])[:, :, _ANCHORS].abs().flatten(2) / _MM + 0.3).log()
+        parts += [
+            (_flat(alone(points[slot], present, batch.times)), seen[slot]),
+            (jitter, present),
+            (present[..., None].float(), real),
+        ]
     for first, second in combinations(slots, 2):
         pair = _hand_to_box if second == OBJECT else _hand_to_hand
         parts.append((_flat(pair(points[first], points[second])), seen[first] & seen[second]))
@@ -46,7 +55,7 @@ def _flat(tensors: Sequence[Tensor]) -> Tensor:
     return torch.cat([tensor.flatten(2) for tensor in tensors], dim=-1)
 
 
-def _smooth(points: Tensor, present: Tensor, times: Tensor) -> Tensor:
+def smooth(points: Tensor, present: Tensor, times: Tensor) -> Tensor:
     """A Gaussian mean over present frames, which damps jitter and fills gaps. Zeros if there are none."""
     closeness = -0.5 * ((times[:, :, None] - times[:, None]) / _SMOOTHING_FRAMES).square()
     weights = torch.where(present[:, None], closeness, -1e30).softmax(-1)
@@ -65,10 +74,16 @@ def _change(values: Tensor) -> Tensor:
     return padded[:, 2:] - padded[:, :-2]
 
 
-def _motion(values: Tensor, present: Tensor, batch: ClipBatch) -> list[Tensor]:
-    """How values (B, N, C) differ from their mean over the clip, and how fast they change."""
-    per_frame = _change(values) / _change(batch.times).clamp(min=1)[..., None]
-    return [_compress(2 * (values - _clip_mean(values, present))), _compress(_FRAME_RATE * per_frame)]
+def _velocity(values: Tensor, times: Tensor) -> Tensor:
+    """The change a second in values (B, N, C): true speed, which sampling by segments would hide."""
+    return _FRAME_RATE * _change(values) / _change(times).clamp(min=1)[..., None]
+
+
+def _motion(values: Tensor, present: Tensor, times: Tensor) -> list[Tensor]:
+    """How values (B, N, C) differ from their mean over the clip, and which way and how fast they change."""
+    velocity = _velocity(values, times)
+    from_mean = values - _clip_mean(values, present)
+    return [_compress(2 * from_mean), _compress(velocity), (velocity.abs() + 0.1).log()]
 
 
 def _compress(values: Tensor) -> Tensor:
@@ -88,15 +103,30 @@ def _palm_axes(joints: Tensor) -> Tensor:
     return torch.stack([along, torch.linalg.cross(out, along), out], dim=2)
 
 
-def _hand(points: Tensor, present: Tensor, batch: ClipBatch) -> list[Tensor]:
+class HandShape(NamedTuple):
+    """Joints from the wrist in palm lengths, along the camera's axes and along the palm's own."""
+
+    joints: Tensor
+    axes: Tensor
+    local: Tensor
+
+
+def hand_shape(points: Tensor, present: Tensor) -> HandShape:
     joints = points - points[:, :, :1]
     size = _clip_mean(_length(joints[:, :, _KNUCKLES]).mean(-1, keepdim=True), present)
     joints = joints / size.clamp(min=0.01)[..., None]
     axes = _palm_axes(joints)
-    local = joints @ axes.mT
+    return HandShape(joints, axes, joints @ axes.mT)
+
+
+def _hand(points: Tensor, present: Tensor, times: Tensor) -> list[Tensor]:
+    joints, axes, local = hand_shape(points, present)
     bones = normalize(local[:, :, _BONE_ENDS] - local[:, :, _BONE_STARTS], dim=-1, eps=1e-4)
     spans = _length(joints[:, :, _SPAN_ENDS] - joints[:, :, _SPAN_STARTS])
-    moving = _flat([points[:, :, _ANCHORS] / _DM, axes, local[:, :, FINGERTIPS], spans])
+    carried = torch.cat([points[:, :, _ANCHORS] / _DM, axes], dim=2)
+    # Along the palm's axes, a twist of the wrist looks the same wherever the hand points.
+    own_velocity = _compress(_velocity(carried.flatten(2), times).view_as(carried) @ axes.mT)
+    motion = _motion(_flat([carried, local[:, :, FINGERTIPS], spans]), present, times)
     return [
         points[:, :, 0] / _DM,
         axes,
@@ -104,7 +134,8 @@ def _hand(points: Tensor, present: Tensor, batch: ClipBatch) -> list[Tensor]:
         local[:, :, 1:],
         bones,
         spans,
-        *_motion(moving, present, batch),
+        own_velocity,
+        *motion,
     ]
 
 
@@ -112,17 +143,23 @@ def _edges(box: Tensor) -> Tensor:
     return _TO_EDGES.to(box) @ box
 
 
-def _box(points: Tensor, present: Tensor, batch: ClipBatch) -> list[Tensor]:
+def _box(points: Tensor, present: Tensor, times: Tensor) -> list[Tensor]:
     edges = _edges(points)
     pose = _flat([points[:, :, 0] / _DM, normalize(edges, dim=-1, eps=1e-4)])
-    return [pose, _length(edges) / _DM, *_motion(pose, present, batch)]
+    return [pose, _length(edges) / _DM, *_motion(pose, present, times)]
+
+
+def relative_to_box(points: Tensor, box: Tensor) -> tuple[Tensor, Tensor]:
+    """The points along the box's own axes, and their distances from it (0 inside), in metres."""
+    edges = _edges(box)
+    local = (points - box[:, :, :1]) @ normalize(edges, dim=-1, eps=1e-4).mT
+    return local, _length((local.abs() - _length(edges)[:, :, None] / 2).clamp(min=0))
 
 
 def _hand_to_box(hand: Tensor, box: Tensor) -> list[Tensor]:
-    edges, offsets = _edges(box) / _DM, (hand - box[:, :, :1]) / _DM
-    local = offsets @ normalize(edges, dim=-1, eps=1e-4).mT
-    gaps = _length((local.abs() - _length(edges)[:, :, None] / 2).clamp(min=0))
-    return [offsets[:, :, _ANCHORS], local[:, :, _ANCHORS], _compress(gaps)]
+    local, gaps = relative_to_box(hand, box)
+    offsets = hand[:, :, _ANCHORS] - box[:, :, :1]
+    return [offsets / _DM, local[:, :, _ANCHORS] / _DM, _compress(gaps / _DM)]
 
 
 def _hand_to_hand(left: Tensor, right: Tensor) -> list[Tensor]:

@@ -22,6 +22,15 @@ _TIME_WAVES = 8
 
 @CLASSIFIERS.register_module()
 class FastClassifier(Classifier):
+    """Every parameter is a matrix, so `torch.optim.Muon` can train all of it.
+
+    Args:
+        stride: Sampled frames to a token.
+        input_dropout: The chance that a channel is hidden throughout a training clip.
+        mixup: The parameter of the Beta distribution that blends pairs of training clips, or 0.
+        auxiliary_weight: That of the verb's loss, and of the object's.
+    """
+
     action_verbs: Tensor
     action_objects: Tensor
 
@@ -55,11 +64,11 @@ class FastClassifier(Classifier):
         channels = _descriptor_width(self.slots) + raw_width(self.extras, labels, feature_width)
         self.standardise = Standardise(channels, least_deviation=0.1)
         self.dropout = nn.Dropout(input_dropout)
-        self.embed = nn.Linear(channels + _TIME_WAVES + 1, width)
-        self.merge = nn.Linear((2 * stride + 1) * width, width)
-        self.encoder = ActionEncoder(width, layers, heads, mlp_ratio=2, drop_path=drop_path)
+        self.embed = nn.Linear(channels + _TIME_WAVES + 1, width, bias=False)
+        self.merge = nn.Linear((2 * stride + 1) * width, width, bias=False)
+        self.encoder = ActionEncoder(width, layers, heads, mlp_ratio=2, drop_path=drop_path, affine=False)
         self.classes = [len(labels.actions), len(labels.verbs), len(labels.objects)]
-        self.head = nn.Linear(width, sum(self.classes))
+        self.head = nn.Linear(width, sum(self.classes), bias=False)
         self.register_buffer("action_verbs", torch.tensor(labels.action_verbs), persistent=False)
         self.register_buffer("action_objects", torch.tensor(labels.action_objects), persistent=False)
 

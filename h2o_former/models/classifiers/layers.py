@@ -1,5 +1,8 @@
 """Parts that several classifiers share."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
@@ -52,17 +55,25 @@ class Standardise(nn.Module):
 
 
 class ActionEncoder(nn.Module):
-    """A pre-norm transformer over a learnable action token and a clip's tokens."""
+    """A pre-norm transformer over a learnable action token and a clip's tokens.
 
-    def __init__(self, width: int, layers: int, heads: int, mlp_ratio: float, drop_path: float = 0.0) -> None:
+    Args:
+        affine: Whether it has biases and norm gains. Without them every parameter is a matrix.
+    """
+
+    def __init__(
+        self, width: int, layers: int, heads: int, mlp_ratio: float, drop_path: float = 0, affine: bool = True
+    ) -> None:
         super().__init__()
         if width % heads:
             raise ConfigError(f"model.width is {width}, which model.heads ({heads}) does not divide")
-        self.token = nn.Parameter(0.02 * torch.randn(1, 1, width))
+        norm = partial(nn.LayerNorm, elementwise_affine=affine)
+        settings: dict[str, Any] = dict(qkv_bias=affine, proj_bias=affine, norm_layer=norm)
+        self.token = nn.Parameter(0.02 * torch.randn(1, width))
         self.blocks = nn.ModuleList(
-            Block(width, heads, mlp_ratio, qkv_bias=True, drop_path=drop_path) for _ in range(layers)
+            Block(width, heads, mlp_ratio, drop_path=drop_path, **settings) for _ in range(layers)
         )
-        self.norm = nn.LayerNorm(width)
+        self.norm = norm(width)
 
     def forward(self, tokens: Tensor, real: Tensor) -> Tensor:
         """Tokens (B, N, width), of which `real` (B, N) are not padding, to the action token (B, width)."""

@@ -126,10 +126,9 @@ def test_fast_ignores_what_absent_slots_hold():
 
 def test_fast_takes_verb_and_object_targets_from_the_label_set():
     model = build("fast", mixup=0, label_smoothing=0, auxiliary_weight=0.5)
-    with torch.no_grad():
-        model.head.weight.zero_()
-        model.head.bias.copy_(torch.cat([torch.arange(1.0, count + 1).log() for count in (36, 11, 8)]))
-        losses = model.loss(batch_of(CLIPS[:1], actions=[H2O_LABELS.actions.index("close milk")]))
+    logits = torch.cat([torch.arange(1.0, count + 1).log() for count in (36, 11, 8)])
+    model.head.register_forward_hook(lambda *_: logits[None])
+    losses = model.loss(batch_of(CLIPS[:1], actions=[H2O_LABELS.actions.index("close milk")]))
     # The 21st action, 4th verb and 5th object; class k has a probability in proportion to k.
     assert float((-losses["loss_action"]).exp()) == pytest.approx(21 / 666, rel=1e-4)
     assert float((-2 * losses["loss_verb"]).exp()) == pytest.approx(4 / 66, rel=1e-4)
@@ -197,3 +196,13 @@ def test_a_batch_that_lacks_something_is_refused(name):
         model.predict(batch_of([replace(CLIPS[0], verb_probs=None)]))
     with pytest.raises(InputError, match="no action labels"):
         model.loss(batch_of(CLIPS))
+
+
+def test_fast_trains_under_muon_which_takes_only_matrices():
+    model, batch = build("fast").train(), batch_of(CLIPS, actions=[5, 17, 30])
+    optimiser = torch.optim.Muon(model.parameters(), 0.02, adjust_lr_fn="match_rms_adamw")
+    for _ in range(40):
+        optimiser.zero_grad()
+        sum(model.loss(batch).values()).backward()
+        optimiser.step()
+    assert model.eval().predict(batch).argmax(1).tolist() == [5, 17, 30]
