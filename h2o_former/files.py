@@ -1,15 +1,18 @@
 """Reading users' text files, and writing files whole or not at all."""
 
+import csv
 import json
 import math
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from h2o_former.errors import InputError
+
+_MOST_TITLE_LINES = 20
 
 
 class Row(NamedTuple):
@@ -59,6 +62,35 @@ def read_rows(path: Path, separators: str = "") -> list[Row]:
         text = text.replace(separator, " ")
     lines = enumerate(map(str.split, text.splitlines()), 1)
     return [Row(path, number, fields) for number, fields in lines if fields]
+
+
+def read_csv(path: Path, columns: Sequence[str], optional: Collection[str] = ()) -> list[Row]:
+    """The named columns, in that order, of a table whose header separates by commas, semicolons or tabs."""
+    lines, needed = read_text(path).splitlines(), set(columns) - set(optional)
+    headers = (
+        (
+            start,
+            delimiter,
+            [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])],
+        )
+        for start, line in enumerate(lines[:_MOST_TITLE_LINES], 1)
+        for delimiter in ",;\t"
+    )
+    start, delimiter, header = max(
+        headers, key=lambda found: len(needed & set(found[2])), default=(0, ",", [])
+    )
+    if missing := [name for name in columns if name in needed and header.count(name) != 1]:
+        raise InputError(f"{path}: needs one column named {missing[0]}")
+    table, rows = csv.reader(lines[start:], delimiter=delimiter), []
+    places = [header.index(name) if name in header else None for name in columns]
+    for cells in table:
+        row = Row(path, start + table.line_num, [cell.strip() for cell in cells])
+        if not any(row.fields):
+            continue
+        if len(row.fields) <= max(place or 0 for place in places) or any(row.fields[len(header) :]):
+            raise row.error(f"expected {len(header)} columns, found {len(row.fields)}")
+        rows.append(row._replace(fields=["" if place is None else row.fields[place] for place in places]))
+    return rows
 
 
 def read_record(path: Path, separators: str = "") -> Row:

@@ -68,5 +68,7 @@ def build(registry: Registry, settings: Mapping[str, Any], section: str, **given
     """Construct the class that the section's `type` names."""
     settings = dict(settings)
     name = settings.pop("type", None)
-    check_choice(name, registry.module_dict, f"{section}.type")
+    if not isinstance(name, str) or name not in registry.module_dict:
+        known = ", ".join(registry.module_dict)
+        raise ConfigError(f"{section}.type is {name!r}; choose from {known}, or set H2O_FORMER_PLUGINS")
     return construct(registry.module_dict[name], settings, section, **given)

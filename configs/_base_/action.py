@@ -3,6 +3,7 @@ _base_ = "runtime.py"
 task = "action"
 keypoints_from = "estimator"
 out_of_fold = 0
+timeline = False
 augment = dict()
 test_augment = dict()
 # Clips are in memory and batched at once, so workers would only add delay.

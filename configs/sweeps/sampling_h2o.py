@@ -7,3 +7,4 @@ grid = {
     "train_sampler.segments+test_sampler.segments": [8, 16, 32, 64, 128],
 }
 seeds = [0, 1, 2]
+options = dict(timeline=False)

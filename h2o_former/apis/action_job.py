@@ -1,18 +1,19 @@
 """The second stage's training job."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from statistics import median_high
 
 import torch
 from mmengine.config import Config
 
-from h2o_former.apis.classifier import scoring_clips
+from h2o_former.apis.classifier import given_an_action, scoring_clips
 from h2o_former.apis.feed import choose_feed
 from h2o_former.apis.out_of_fold import out_of_fold_keypoints
 from h2o_former.datasets.clip_augment import ClipAugment
 from h2o_former.datasets.clip_dataset import ClipDataset
 from h2o_former.datasets.sampling import Sampler
+from h2o_former.datasets.untrimmed import ClipsAndWindows, frame_actions, untrimmed_runs
 from h2o_former.engine.building import build_network, build_reader
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.runner import Job, Validation
@@ -37,22 +38,35 @@ def action_job(config: Config, pose: str | Path | None, resumed: Checkpoint | No
     feed = choose_feed(config, reader, pose, resumed)
     if resumed and _fingerprint(resumed.origin) != _fingerprint(feed.origin):
         raise InputError(f"{resumed.path}: cannot resume, as it was fed by another estimator")
+    clips, runs = reader.clips("train"), untrimmed_runs(reader, "train") if config.timeline else []
+    origin = feed.origin | (
+        {"window_frames": median_high(len(clip.numbers) for clip in clips)} if runs else {}
+    )
     torch.manual_seed(config.randomness.seed)
-    network = build_network(config, reader.labels, feed.origin)
+    network = build_network(config, reader.labels, origin)
     feed.check(network.inputs)
 
-    clips, held_out = reader.clips("train"), reader.clips("val") if reader.has_clips("val") else []
     if config.out_of_fold:
-        keypoints = out_of_fold_keypoints(feed, clips, network.inputs, config)
+        keypoints = out_of_fold_keypoints(feed, clips + runs, network.inputs, config)
     else:
-        keypoints = feed.keypoints(clips, network.inputs)
-    training = ClipDataset(keypoints, true_actions(clips, reader.root), sampler, augment)
+        keypoints = feed.keypoints(clips + runs, network.inputs)
+    trimmed = (keypoints[: len(clips)], true_actions(clips, reader.root), sampler, augment)
+    if runs:
+        run_actions = frame_actions(runs, clips, background=len(reader.labels.actions))
+        training: ClipDataset = ClipsAndWindows(
+            *trimmed, keypoints[len(clips) :], run_actions, origin["window_frames"]
+        )
+    else:
+        training = ClipDataset(*trimmed)
     validation = None
-    if held_out:
+    if reader.has_clips("val"):
+        held_out = reader.clips("val")
         actions = torch.tensor(true_actions(held_out, reader.root))
-        score = partial(action_metrics, actions=actions, labels=reader.labels)
-        validation = Validation(to_score(feed.keypoints(held_out, network.inputs)), score)
-    return Job(network, reader.labels, feed.origin, training, validation)
+        validation = Validation(
+            to_score(feed.keypoints(held_out, network.inputs)),
+            lambda found: action_metrics(given_an_action(found, reader.labels), actions, reader.labels),
+        )
+    return Job(network, reader.labels, origin, training, validation)
 
 
 def _fingerprint(origin: dict) -> str | None:

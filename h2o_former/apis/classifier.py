@@ -1,10 +1,13 @@
 """A trained classifier, run over clips of keypoints."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from h2o_former.apis.estimator import TrainedEstimator
@@ -12,15 +15,26 @@ from h2o_former.apis.feed import Feed, check_estimator_feeds
 from h2o_former.datasets.clip_augment import ClipAugment
 from h2o_former.datasets.clip_dataset import ClipDataset
 from h2o_former.datasets.sampling import Sampler
-from h2o_former.engine.building import restore_network
-from h2o_former.engine.checkpoint import Checkpoint
-from h2o_former.engine.compute import Compute
+from h2o_former.datasets.untrimmed import SlidingWindows
+from h2o_former.engine.building import load_trained
 from h2o_former.engine.inference import predict_all
 from h2o_former.engine.loading import ordered_loader
 from h2o_former.errors import InputError
+from h2o_former.evaluation.timeline import steadiest_path
 from h2o_former.models.classifiers.base import Classifier
 from h2o_former.registry import construct
 from h2o_former.structures.keypoints import Keypoints
+from h2o_former.structures.labels import LabelSet
+from h2o_former.structures.skeleton import OBJECT
+
+_WINDOWS_PER_WINDOW = 16
+# In nats for each frame of the window.
+_SWITCH_COST = 0.2
+
+
+def given_an_action(probabilities: Tensor, labels: LabelSet) -> Tensor:
+    """Without any column for no action: a trimmed clip is known to hold one."""
+    return torch.nn.functional.normalize(probabilities[:, : len(labels.actions)], p=1)
 
 
 def scoring_clips(config: Any) -> Callable[[Sequence[Keypoints]], ClipDataset]:
@@ -32,17 +46,18 @@ def scoring_clips(config: Any) -> Callable[[Sequence[Keypoints]], ClipDataset]:
 
 class TrainedClassifier:
     """Args:
-    location: A checkpoint or a work directory.
+    location: A checkpoint, a work directory or an export.
     config: Gives the sampler, batch size and precision, in place of the checkpoint's own.
     """
 
     def __init__(self, location: str | Path, device: str = "auto", config: Any = None) -> None:
-        self.checkpoint = Checkpoint.load(location, "action")
-        self.compute = Compute.choose(device, config["precision"] if config else self.checkpoint.precision)
-        self.network: Classifier = self.compute.place(restore_network(self.checkpoint))
+        self.network: Classifier
+        precision = config["precision"] if config else None
+        self.checkpoint, self.network, self.compute = load_trained(location, "action", device, precision)
         # Faults injected to measure robustness must never reach a real prediction.
         self.config = config or self.checkpoint.config | {"test_augment": {}}
         self._to_dataset = scoring_clips(self.config)
+        self.window: int = self.checkpoint.origin.get("window_frames", 0)
 
     def check_estimator(self, estimator: TrainedEstimator) -> None:
         check_estimator_feeds(estimator, self.network.inputs, self.checkpoint.labels)
@@ -59,8 +74,26 @@ class TrainedClassifier:
         if feed.estimator:
             self.check_estimator(feed.estimator)
 
-    def probabilities(self, clips: Sequence[Keypoints]) -> Tensor:
-        """(clips, actions)."""
+    def _predict(self, clips: ClipDataset) -> Tensor:
         seed = self.config["randomness"]["seed"]
-        batches = ordered_loader(self._to_dataset(clips), self.config["test_dataloader"], self.compute, seed)
+        batches = ordered_loader(clips, self.config["test_dataloader"], self.compute, seed)
         return predict_all(self.network, batches, self.compute)
+
+    def probabilities(self, clips: Sequence[Keypoints], background: bool = False) -> Tensor:
+        """(clips, actions). With `background`, a classifier that has a window adds a column for no action."""
+        found = self._predict(self._to_dataset(clips))
+        return found if background else given_an_action(found, self.checkpoint.labels)
+
+    def timeline(self, run: Keypoints) -> tuple[list[int], np.ndarray]:
+        """Each frame's action and its probability. The index for no action is one past the last."""
+        stride = max(1, self.window // _WINDOWS_PER_WINDOW)
+        middles = torch.arange(0, len(run), stride) + stride // 2
+        sampler = construct(Sampler, self.config["test_sampler"], "test_sampler")
+        found = self._predict(SlidingWindows(run, middles, self.window, sampler)).repeat_interleave(
+            stride, 0
+        )[: len(run)]
+        scores = found.clamp(min=1e-6).log()
+        # Only a very brief loss of the hands is cheaper to bridge than to leave without an action.
+        scores[~run.present[:, :OBJECT].any(-1), :-1] = math.log(1e-6) - 1
+        actions = steadiest_path(scores.numpy(), _SWITCH_COST * self.window)
+        return actions.tolist(), found.numpy()[np.arange(len(run)), actions]

@@ -6,7 +6,7 @@ from typing import Any
 
 from h2o_former.apis.comparison import Result, write_comparison
 from h2o_former.apis.evaluate import evaluate
-from h2o_former.datasets.keypoint_cache import digest
+from h2o_former.datasets.cache import digest
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.config import named_config
 from h2o_former.structures.index import Split
@@ -26,7 +26,9 @@ def compare(
             "cache_dir": None,
             "work_dir": None,
         }
-        settings = checkpoint.config | here | ({"data_root": str(data_root)} if data_root else {})
+        if data_root:
+            here["data_root"] = str(data_root)
+        settings = checkpoint.config | here
         seed = settings["randomness"]["seed"]
         name = first_of_kind.setdefault(
             digest([settings | {"randomness": None}, checkpoint.origin]), str(run)

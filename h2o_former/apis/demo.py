@@ -15,7 +15,8 @@ from h2o_former.files import write_json
 
 HEADLINES = (
     "pose/left_mm", "pose/right_mm", "pose/object_mm", "pose/object_class_accuracy",
-    "action/top1", "action/top5", "action/opposite_verbs", "shuffled/top1", "shuffled/opposite_verbs",
+    "action/top1", "action/top5", "action/opposite_verbs", "timeline/f1_50",
+    "shuffled/top1", "shuffled/opposite_verbs",
 )  # fmt: skip
 DATA = {
     "train_repeats": 8,

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmengine.dist import barrier, get_dist_info
 from tqdm import tqdm
 
+from h2o_former.datasets.cache import cache_root
 from h2o_former.datasets.frame_dataset import FrameDataset
-from h2o_former.datasets.keypoint_cache import KeypointCache, cache_root, read_entry, write_entry
+from h2o_former.datasets.keypoint_cache import CachedTake
 from h2o_former.datasets.reader import Reader
-from h2o_former.engine.building import restore_network
-from h2o_former.engine.checkpoint import Checkpoint
-from h2o_former.engine.compute import Compute
+from h2o_former.engine.building import load_trained
 from h2o_former.engine.inference import predict_all, predict_each
 from h2o_former.engine.loading import ordered_loader
 from h2o_former.errors import InputError
@@ -30,7 +28,7 @@ def _progress(batches: Iterable[Any]) -> Iterable[Any]:
 
 class TrainedEstimator:
     """Args:
-    location: A checkpoint or a work directory.
+    location: A checkpoint, a work directory or an export.
     precision: By default fp32 if its config asked for that, and otherwise automatic.
     loader: `batch_size` and `num_workers`; by default its config's `test_dataloader`.
     """
@@ -39,9 +37,8 @@ class TrainedEstimator:
         self, location: str | Path, device: str = "auto", precision: str | None = None,
         cache_dir: str | Path | None = None, loader: Mapping[str, Any] | None = None,
     ) -> None:  # fmt: skip
-        self.checkpoint = Checkpoint.load(location, "pose")
-        self.compute = Compute.choose(device, precision or self.checkpoint.precision)
-        self.network: Estimator = self.compute.place(restore_network(self.checkpoint))
+        self.network: Estimator
+        self.checkpoint, self.network, self.compute = load_trained(location, "pose", device, precision)
         self.cache_dir = cache_root(cache_dir)
         self.loader = loader or {**self.checkpoint.config["test_dataloader"], "num_workers": "auto"}
 
@@ -54,29 +51,29 @@ class TrainedEstimator:
 
     def clip_keypoints(self, reader: Reader, clips: Sequence[Clip]) -> list[Keypoints]:
         """Every frame of each clip, from the cache, which is filled a take at a time."""
-        needed: dict[str, set[int]] = defaultdict(set)
+        needed: dict[str, set[Frame]] = defaultdict(set)
         for clip in clips:
-            needed[clip.take].update(clip.numbers)
-        numbers = {take: sorted(found) for take, found in needed.items()}
-        frames = {take: [Frame(take, number) for number in found] for take, found in numbers.items()}
-        cache = KeypointCache(self.cache_dir, [self.checkpoint.fingerprint, str(self.compute.dtype)])
-        paths = {take: cache.entry(reader, frames[take]) for take in frames}
+            needed[clip.take].update(clip.frames)
+        made_by = [self.checkpoint.fingerprint, type(self.checkpoint).__name__, str(self.compute.dtype)]
+        takes = {
+            take: CachedTake(self.cache_dir, made_by, reader, sorted(frames))
+            for take, frames in needed.items()
+        }
 
         rank, ranks = get_dist_info()
-        takes = {take: read_entry(path) for take, path in paths.items()}
-        missing = [take for take in list(takes)[rank::ranks] if takes[take] is None]
-        made = self._estimate_runs(reader, [frames[take] for take in missing])
-        for take, keypoints in zip(missing, made, strict=True):
-            write_entry(paths[take], keypoints)
+        ours = [(take, missing) for take in list(takes.values())[rank::ranks] if (missing := take.missing())]
+        made = self._estimate_runs(reader, [missing for _, missing in ours])
+        for (take, missing), keypoints in zip(ours, made, strict=True):
+            take.add(missing, keypoints)
         barrier()
-
-        def cut(clip: Clip) -> Keypoints:
-            whole = takes[clip.take] = takes[clip.take] or read_entry(paths[clip.take])
-            if whole is None:
-                raise InputError(f"{paths[clip.take]}: gone from the cache, which all processes must share")
-            return whole[np.searchsorted(numbers[clip.take], clip.numbers)]
-
-        return list(map(cut, clips))
+        for take in takes.values():
+            if take.missing():
+                take.read()  # Another rank has filled it.
+                if take.missing():
+                    raise InputError(
+                        f"{take.path}: lacks frames; all processes must share the cache's folder"
+                    )
+        return [takes[clip.take].select(clip.numbers) for clip in clips]
 
     def _estimate_runs(self, reader: Reader, runs: Sequence[Sequence[Frame]]) -> Iterator[Keypoints]:
         """One loader serves all the runs, so that workers start once and batches are full."""

@@ -15,26 +15,24 @@ from h2o_former.apis.action_job import true_actions
 from h2o_former.apis.classifier import TrainedClassifier
 from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.apis.feed import Feed, choose_feed
+from h2o_former.apis.pictures import clip_overlays, frame_overlays, write_worst_clips, write_worst_frames
 from h2o_former.apis.pose_job import native_intrinsics
-from h2o_former.datasets.images import read_image, resize
 from h2o_former.datasets.reader import Reader
+from h2o_former.datasets.untrimmed import frame_actions, untrimmed_runs
 from h2o_former.engine.building import build_reader
 from h2o_former.engine.config import blaming, lookup
 from h2o_former.errors import InputError
 from h2o_former.evaluation.action import action_metrics
 from h2o_former.evaluation.metrics import Metrics
 from h2o_former.evaluation.pose import pose_metrics, position_metrics
+from h2o_former.evaluation.timeline import timeline_metrics
 from h2o_former.models.classifiers.lstm import LSTMClassifier
 from h2o_former.registry import ConfigError
 from h2o_former.structures.index import Frame, Split
 from h2o_former.structures.keypoints import Keypoints, PoseLabels
 from h2o_former.structures.labels import LabelSet
 from h2o_former.structures.skeleton import SLOTS
-from h2o_former.visualization.overlay import draw_keypoints
 from h2o_former.visualization.report import write_report
-
-_OVERLAYS = 6
-_OVERLAY_WIDTH = 640
 
 
 @dataclass(frozen=True)
@@ -66,13 +64,14 @@ class Evaluation:
 
 def evaluate(
     config: Config, checkpoint: str | Path, split: Split = "test", pose: str | Path | None = None,
-    stated: Sequence[str] = (),
+    stated: Sequence[str] = (), show_dir: Path | None = None,
 ) -> Evaluation:  # fmt: skip
     """The network is the checkpoint's. The config gives the data, the sampler and the machine.
 
     Args:
         pose: The estimator that feeds a classifier.
         stated: Dotted keys besides `model.type` in which the checkpoint must agree with the config.
+        show_dir: Where to draw the worst predictions beside the truth.
     """
     with blaming(config.filename):
         model: TrainedEstimator | TrainedClassifier
@@ -91,32 +90,22 @@ def evaluate(
                 )
         reader = build_reader(config, split)
         if isinstance(model, TrainedEstimator):
-            return _evaluate_pose(model, reader, split)
-        return _evaluate_action(model, choose_feed(config, reader, pose, model.checkpoint), split)
+            return _evaluate_pose(model, reader, split, show_dir)
+        return _evaluate_action(model, choose_feed(config, reader, pose, model.checkpoint), split, show_dir)
 
 
-def _shown(count: int) -> list[int]:
-    """Evenly spaced, so that a report's pictures are not picked for their looks."""
-    return np.unique(np.linspace(0, count - 1, _OVERLAYS).round().astype(int)).tolist()
-
-
-def _overlay(reader: Reader, frame: Frame, keypoints: Keypoints, truth: PoseLabels | None) -> np.ndarray:
-    camera = reader.camera(frame)
-    size = (_OVERLAY_WIDTH, round(_OVERLAY_WIDTH * camera.height / camera.width))
-    return draw_keypoints(resize(read_image(reader.image_path(frame)), size), keypoints, camera, truth)
-
-
-def _evaluate_pose(estimator: TrainedEstimator, reader: Reader, split: Split) -> Evaluation:
+def _evaluate_pose(
+    estimator: TrainedEstimator, reader: Reader, split: Split, show_dir: Path | None
+) -> Evaluation:
     estimator.checkpoint.check_labels(reader.labels, reader.root)
     frames = reader.frames(split)
-    truth = reader.annotations(frames)
+    truth = reader.annotations_with_verbs(frames, split)
     predicted = estimator.frame_keypoints(reader, frames)
     intrinsics = native_intrinsics(reader, frames)
     metrics = pose_metrics(predicted, truth, intrinsics, estimator.network.provides, reader.mesh_vertices())
-    overlays = [
-        (f"{frames[i].take}, frame {frames[i].number}", _overlay(reader, frames[i], predicted[i], truth[i]))
-        for i in _shown(len(frames))
-    ]
+    if show_dir:
+        write_worst_frames(show_dir, reader, frames, predicted, truth, estimator.network.provides)
+    overlays = frame_overlays(reader, frames, predicted, truth)
     name = reader.benchmark("pose", split)
     return Evaluation(
         metrics,
@@ -143,24 +132,34 @@ def _take_errors(
     return units
 
 
-def _evaluate_action(classifier: TrainedClassifier, feed: Feed, split: Split) -> Evaluation:
+def _timeline_metrics(classifier: TrainedClassifier, feed: Feed, split: Split) -> Metrics:
+    if not (runs := classifier.window and untrimmed_runs(feed.reader, split)):
+        return {}
+    background = len(feed.reader.labels.actions)
+    truth = [actions.tolist() for actions in frame_actions(runs, feed.reader.clips(split), background)]
+    found = [classifier.timeline(run)[0] for run in feed.keypoints(runs, classifier.network.inputs)]
+    return timeline_metrics(found, truth, background)
+
+
+def _evaluate_action(
+    classifier: TrainedClassifier, feed: Feed, split: Split, show_dir: Path | None
+) -> Evaluation:
     reader = feed.reader
     classifier.check_feed(feed)
-    clips, names = reader.clips(split), reader.labels.actions
+    clips = reader.clips(split)
     actions = true_actions(clips, reader.root)
     keypoints = feed.keypoints(clips, classifier.network.inputs)
     probabilities = classifier.probabilities(keypoints)
     named = probabilities.argmax(-1).tolist()
 
-    overlays = []
-    for i in _shown(len(clips)) if feed.estimator else ():
-        middle = len(keypoints[i]) // 2
-        caption = f"Clip {clips[i].id}: {names[named[i]]} (truth: {names[actions[i]]})"
-        overlays.append((caption, _overlay(reader, clips[i].frames[middle], keypoints[i][middle], None)))
+    if show_dir:
+        write_worst_clips(show_dir, reader, clips, keypoints, probabilities)
+    overlays = clip_overlays(reader, clips, keypoints, probabilities) if feed.estimator else []
     network = classifier.network
     name = None if any(classifier.config["test_augment"].values()) else reader.benchmark("action", split)
     return Evaluation(
-        action_metrics(probabilities, torch.tensor(actions), reader.labels),
+        action_metrics(probabilities, torch.tensor(actions), reader.labels)
+        | _timeline_metrics(classifier, feed, split),
         reader.labels,
         {"Classifier": classifier.checkpoint.history},
         overlays,

@@ -5,7 +5,7 @@ from pathlib import Path
 from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
-from h2o_former.engine.building import load_weights
+from h2o_former.engine.building import load_fitting_weights
 from h2o_former.engine.checkpoint import BEST_NAME, Checkpoint, epoch_checkpoints
 from h2o_former.engine.compute import Compute
 from h2o_former.engine.runner import Job, TrainingRunner
@@ -14,7 +14,8 @@ from h2o_former.models.estimators.base import Estimator
 
 # A resumed run may have more epochs or another machine, but must learn the same thing the same way.
 _FIXED_ON_RESUME = (
-    "task", "dataset", "model", "augment", "train_sampler", "keypoints_from", "out_of_fold", "optim_wrapper",
+    "task", "dataset", "model", "augment", "train_sampler", "keypoints_from", "out_of_fold", "timeline",
+    "optim_wrapper",
     "param_scheduler", "average_weights", "randomness",
 )  # fmt: skip
 
@@ -40,7 +41,9 @@ def fit(config: Config, job: Job, resumed: Checkpoint | None) -> None:
     compute = Compute.choose(config.device, config.precision)
     if resumed is None and config.load_from:
         start = Checkpoint.load(config.load_from, config.task)
-        load_weights(job.network, start)
+        dropped = load_fitting_weights(job.network, job.labels, start)
+        if is_main_process():
+            print(f"Starting from {start.path}; dropped as not fitting: {', '.join(dropped) or 'nothing'}")
     elif resumed is None and isinstance(job.network, Estimator):
         job.network.load_pretrained()
 

@@ -12,7 +12,8 @@ from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.apis.feed import Feed
 from h2o_former.apis.fitting import fit, stopped_run
 from h2o_former.apis.pose_job import pose_job
-from h2o_former.datasets.keypoint_cache import data_digest
+from h2o_former.datasets.cache import digest
+from h2o_former.datasets.keypoint_cache import frame_stamps
 from h2o_former.engine.config import named_config
 from h2o_former.registry import ConfigError
 from h2o_former.structures.index import Clip
@@ -30,7 +31,7 @@ def out_of_fold_keypoints(
         raise ConfigError(
             f"out_of_fold must be 0, or from 2 to the {len(takes)} training takes, found {folds}"
         )
-    data = data_digest(feed.reader, feed.reader.frames("train"), takes)
+    data = digest([frame_stamps(feed.reader, feed.reader.frames("train")), takes])
     found: dict[str, Keypoints] = {}
     for fold in range(folds):
         withheld = set(takes[fold::folds])
@@ -41,7 +42,9 @@ def out_of_fold_keypoints(
             / data
             / f"{fold + 1}of{folds}"
         )
-        here = {key: config[key] for key in ("data_root", "dataset", "device")} | {"work_dir": str(work_dir)}
+        here = {key: config[key] for key in ("data_root", "dataset", "device", "cache_dir")} | {
+            "work_dir": str(work_dir)
+        }
         settings = named_config(estimator.checkpoint.config | here, "fold.py")
         fit(settings, pose_job(settings, withheld), stopped_run(settings, resume=True))
         unseen = [clip for clip in clips if clip.take in withheld]

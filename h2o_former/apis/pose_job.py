@@ -9,14 +9,17 @@ import torch
 from mmengine.config import Config
 from torch import Tensor
 
+from h2o_former.datasets.cache import cache_root
 from h2o_former.datasets.frame_augment import FrameAugment
+from h2o_former.datasets.frame_cache import FrameCache
 from h2o_former.datasets.frame_dataset import FrameDataset, TrainingFrames
 from h2o_former.datasets.reader import Reader
 from h2o_former.engine.building import build_network, build_reader
+from h2o_former.engine.compute import Compute
 from h2o_former.engine.runner import Job, Validation
 from h2o_former.errors import InputError
 from h2o_former.evaluation.pose import pose_metrics
-from h2o_former.registry import construct
+from h2o_former.registry import check_choice, construct
 from h2o_former.structures.index import Frame
 
 
@@ -32,13 +35,18 @@ def pose_job(config: Config, without_takes: Collection[str] = ()) -> Job:
     frames = [frame for frame in reader.frames("train") if frame.take not in without_takes]
     if not frames:
         raise InputError(f"{reader.root}: there are no frames to train on")
-    training = TrainingFrames(reader, frames, network.image_size, augment)
+    check_choice(config.augment_on_device, ("auto", True, False), "augment_on_device")
+    deferred = config.augment_on_device
+    if deferred == "auto":
+        deferred = Compute.choose(config.device).device.type == "cuda"
+    cache = FrameCache(cache_root(config.cache_dir), network.image_size, config.frame_cache_gb)
+    training = TrainingFrames(reader, frames, network.image_size, augment, cache.read, deferred)
     validation = None
     if reader.has_frames("val"):
         held_out = reader.frames("val")
         source = FrameDataset(reader, held_out, network.image_size)
         truth: dict[str, Any] = {
-            "labels": reader.annotations(held_out),
+            "labels": reader.annotations_with_verbs(held_out, "val"),
             "intrinsics": native_intrinsics(reader, held_out),
         }
         validation = Validation(source, partial(pose_metrics, **truth, slots=network.provides, full=False))

@@ -1,5 +1,6 @@
 """From parsed arguments to the jobs in `apis`, and from their results to the terminal."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -8,15 +9,22 @@ from typing import Any
 from mmengine.config import DictAction
 from mmengine.dist import is_main_process
 
+from h2o_former.apis import browse as browse_api
 from h2o_former.apis import compare as compare_api
 from h2o_former.apis import demo as demo_api
 from h2o_former.apis import predict as predict_api
 from h2o_former.apis import submit as submit_api
 from h2o_former.apis import train as train_api
+from h2o_former.apis.benchmark.run import run_benchmark
 from h2o_former.apis.comparison import describe
 from h2o_former.apis.evaluate import evaluate
+from h2o_former.apis.inferencer import Inferencer
 from h2o_former.apis.sweep.plan import read_sweep
 from h2o_former.apis.sweep.run import run_sweep
+from h2o_former.datasets.checking import check_dataset, recognise
+from h2o_former.datasets.synthetic.example import write_example
+from h2o_former.engine import exporting
+from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.config import blaming, load_config, shipped_configs
 from h2o_former.engine.distributed import join_processes
 from h2o_former.errors import InputError
@@ -79,7 +87,7 @@ def test(options: Namespace) -> None:
     config = load_config(options.config, overrides)
     join_processes(options.launcher)
     stated = [key for key in overrides if key.startswith("model.")]
-    evaluation = evaluate(config, options.checkpoint, options.split, options.pose, stated)
+    evaluation = evaluate(config, options.checkpoint, options.split, options.pose, stated, options.show_dir)
     if is_main_process():
         if options.report:
             title = f"{config.task}/{Path(config.filename).stem} on the {options.split} split"
@@ -105,19 +113,50 @@ def score(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    result = predict_api.predict(
-        options.input, options.out, options.pose, options.action, options.intrinsics, not options.no_video,
-        options.device,
-    )  # fmt: skip
-    if result["camera"]["assumed"]:
+    inferencer = Inferencer(options.pose, options.action, options.device, options.precision)
+    source, lens = options.input, {"intrinsics": options.intrinsics, "fov_degrees": options.fov}
+    if attached := re.fullmatch(r"camera:(\d+)", str(source)):
+        source = options.out / "recording.mp4"
+        if source.exists():
+            raise InputError(f"{source}: holds an earlier recording; choose another --out")
+        predict_api.record(int(attached[1]), options.seconds, inferencer.stream(**lens), source)
+    found = predict_api.predict(
+        inferencer, source, options.out, not options.no_video, options.fps, smooth=options.smooth, **lens
+    )
+    if found.camera_assumed:
         print(
-            "No --intrinsics given: assumed fx={fx:.1f}, fy={fy:.1f}, cx={cx:.1f}, cy={cy:.1f}".format(
-                **result["camera"]
+            "No --intrinsics or --fov given: assumed {fx:.1f},{fy:.1f},{cx:.1f},{cy:.1f}".format(
+                **vars(found.camera)
             )
         )
-    for action in result["actions"]:
-        print(f"{action['probability']:6.1%}  {action['name']}")
-    print(f"Wrote {result['frames']} frames' results to {options.out}")
+    if found.actions:
+        print(
+            "As one clip:", ", ".join(f"{action.name} {action.probability:.0%}" for action in found.actions)
+        )
+    for segment in found.timeline or ():
+        print(f"{segment.start_s:8.2f} to {segment.end_s:.2f} s  {segment.name}")
+    print(f"Wrote the results of {len(found.times_s)} frames to {options.out}")
+
+
+def example(options: Namespace) -> None:
+    write_example(options.root)
+    print(f"Wrote {options.root}")
+
+
+def check(options: Namespace) -> None:
+    findings = check_dataset(recognise(options.root))
+    print(f"{options.root}: {findings.dataset}")
+    for split, counts in findings.counts.items():
+        print(f"  {split}:", ", ".join(f"{name} {count:,}" for name, count in counts.items()))
+    print(*findings.problems or ["No problems found."], sep="\n")
+    if findings.problems:
+        raise InputError(f"{options.root}: problems found: {len(findings.problems)}")
+
+
+def browse(options: Namespace) -> None:
+    config = load_config(options.config, _overrides(options, {"randomness.seed": options.seed}))
+    browse_api.browse(config, options.out, max(1, options.count))
+    print(f"Wrote {options.out / 'index.html'}")
 
 
 def sweep(options: Namespace) -> None:
@@ -157,6 +196,15 @@ def compare(options: Namespace) -> None:
 def _show_summary(folder: Path) -> None:
     print(read_text(folder / "summary.md"))
     print(f"Wrote results.csv, summary.md, summary.tex and report.html in {folder}")
+
+
+def export(options: Namespace) -> None:
+    exporting.export(Checkpoint.load(options.checkpoint), options.out)
+    print(f"Wrote {options.out}")
+
+
+def benchmark(options: Namespace) -> None:
+    run_benchmark(options.rows, options.device, options.out)
 
 
 def configs(options: Namespace) -> None:

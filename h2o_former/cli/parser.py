@@ -1,6 +1,6 @@
 """Each command's arguments."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +9,17 @@ from h2o_former import __version__
 _CKPT = "a checkpoint, or a work directory for its best one"
 
 
-def _intrinsics(text: str) -> tuple[float, ...]:
+def _intrinsics(text: str) -> tuple[float, ...] | Path:
     try:
-        fx, fy, cx, cy = map(float, text.split(","))
+        return tuple(map(float, text.split(",")))
     except ValueError:
-        raise ArgumentTypeError(f"expected fx,fy,cx,cy in pixels, found {text!r}") from None
-    return fx, fy, cx, cy
+        return Path(text)
 
 
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "config": dict(metavar="CONFIG", help="a path, or a shipped config's name such as pose/fast_h2o"),
     "checkpoint": dict(metavar="CKPT", type=Path, help=_CKPT),
-    "input": dict(metavar="INPUT", type=Path, help="a video, an image or a folder of frames"),
+    "input": dict(metavar="INPUT", type=Path, help="a video, an image, a folder of frames or camera:0"),
     "submission": dict(metavar="FILE", type=Path, help="a challenge zip, or the JSON file inside one"),
     "--data-root": dict(metavar="R", type=Path, help="the dataset's folder"),
     "--work-dir": dict(metavar="D", type=Path, help="where the run's files go"),
@@ -40,8 +39,19 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--report": dict(metavar="F", type=Path, help="write an HTML report to this file"),
     "--track": dict(choices=["action", "hand"], help="default: action if --action is given, else hand"),
     "--labels": dict(metavar="F", type=Path, help="the test clips' labels, as a list like action_train.txt"),
-    "--intrinsics": dict(metavar="fx,fy,cx,cy", type=_intrinsics, help="in the input's pixels"),
-    "--no-video": dict(action="store_true", help="do not write overlay.mp4"),
+    "--intrinsics": dict(
+        metavar="fx,fy,cx,cy", type=_intrinsics, help="in the input's pixels, or an H2O intrinsics file"
+    ),
+    "--fov": dict(
+        metavar="DEGREES", type=float, help="the horizontal field of view, in place of --intrinsics"
+    ),
+    "--fps": dict(type=float, default=30.0, help="the rate of a folder's frames (default 30)"),
+    "--seconds": dict(type=float, help="how long to film with a camera (default: until Ctrl-C)"),
+    "--smooth": dict(action="store_true", help="smooth the keypoints over time"),
+    "--show-dir": dict(metavar="D", type=Path, help="draw the worst predictions beside the truth here"),
+    "--count": dict(metavar="N", type=int, default=24, help="how many samples (default 24)"),
+    "root": dict(metavar="R", type=Path, help="the dataset's folder"),
+    "--no-video": dict(action="store_true", help="write neither overlay.mp4 nor index.html"),
     "runs": dict(metavar="CKPT", type=Path, nargs="+", help=f"each is {_CKPT}"),
     "--seeds": dict(metavar="S", type=int, nargs="+", help="in place of the sweep's own"),
     "--epochs": dict(metavar="E", type=int, help="for every run, in place of its config's"),
@@ -50,6 +60,8 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--jobs": dict(metavar="N", type=int, help="runs at a time (default: one for each GPU, or core)"),
     "--slurm": dict(metavar="K=V", nargs="*", help="run on Slurm, with these parameters for submitit"),
     "--dry-run": dict(action="store_true", help="list the cells and stop"),
+    "--precision": dict(choices=["auto", "fp32", "bf16"], help="default: bf16 where the hardware has it"),
+    "rows": dict(metavar="ROW", nargs="*", help="fast, detr, predict, loading, index or step (default: all)"),
     "--device": dict(default="auto", help="such as cpu or cuda:1 (default: a GPU if there is one)"),
 }
 _REQUIRED = {"required": True}
@@ -67,7 +79,8 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
     ),
     "test": (
         "score a checkpoint",
-        "config checkpoint --data-root --split --pose --out --report --launcher --local-rank --cfg-options",
+        "config checkpoint --data-root --split --pose --out --report --show-dir --launcher --local-rank "
+        "--cfg-options",
         {},
     ),
     "submit": (
@@ -82,7 +95,8 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
     ),
     "predict": (
         "estimate keypoints and the action in your own frames",
-        "input --pose --action --intrinsics --no-video --out --device",
+        "input --pose --action --intrinsics --fov --fps --seconds --smooth --no-video --out "
+        "--device --precision",
         {"--pose": _REQUIRED, "--out": _REQUIRED | {"metavar": "D", "help": "the folder to write to"}},
     ),
     "sweep": (
@@ -102,6 +116,23 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
                 "help": "the folder to write to",
             },
         },
+    ),
+    "example": ("write a small synthetic dataset in the layout for your own data", "root", {}),
+    "check": ("count a dataset and list its problems", "root", {}),
+    "browse": (
+        "draw training samples as an estimator sees them",
+        "config --data-root --out --count --seed --cfg-options",
+        {"--out": {"default": Path("work_dirs/browse"), "metavar": "D", "help": "the folder to write to"}},
+    ),
+    "export": (
+        "write a checkpoint as an ONNX file",
+        "checkpoint --out",
+        {"--out": _REQUIRED | {"help": "the file to write, ending in .onnx"}},
+    ),
+    "benchmark": (
+        "time each job beside its peer",
+        "rows --out --device",
+        {"--out": {"help": "also write JSON"}},
     ),
     "configs": ("list the shipped configs", "", {}),
 }

@@ -1,9 +1,10 @@
 """Batches of sampled, augmented clips from keypoints held in memory."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from torch.utils.data import Dataset
+from torch import Tensor
 
 from h2o_former.datasets.clip_augment import ClipAugment
 from h2o_former.datasets.sampling import Dice, Sampler
@@ -13,7 +14,16 @@ from h2o_former.structures.bundle import concatenate
 from h2o_former.structures.keypoints import Keypoints
 
 
-class ClipDataset(Dataset[ClipBatch]):
+class Spans(NamedTuple):
+    """For each row of a batch, some frames of a clip. Those beyond its ends repeat the nearest one."""
+
+    clips: Tensor
+    firsts: Tensor
+    lengths: Tensor
+    actions: Tensor | None
+
+
+class ClipDataset:
     """Makes whole batches at once. A draw is (clip index, seed), and alone decides its row."""
 
     def __init__(
@@ -37,18 +47,22 @@ class ClipDataset(Dataset[ClipBatch]):
     def __len__(self) -> int:
         return len(self._lengths)
 
+    def _spans(self, indices: Tensor, dice: Dice) -> Spans:
+        actions = None if self._actions is None else self._actions[indices]
+        return Spans(indices, *self.augment.window(self._lengths[indices], dice), actions)
+
     def __getitems__(self, draws: Sequence[tuple[int, int]]) -> ClipBatch:
-        clips = torch.tensor([clip for clip, _ in draws])
         dice = Dice([seed for _, seed in draws])
-        first, lengths = self.augment.window(self._lengths[clips], dice)
+        clips, firsts, lengths, actions = self._spans(torch.tensor([index for index, _ in draws]), dice)
         frames = self.sampler.indices(lengths, dice)
-        rows = (self._starts[clips] + first)[:, None] + frames
+        within = (firsts[:, None] + frames).clamp(min=0).minimum(self._lengths[clips, None] - 1)
+        rows = self._starts[clips, None] + within
         batch = ClipBatch(
             self._frames.map(lambda field: field.index_select(0, rows.flatten()).unflatten(0, rows.shape)),
             # Sorted, so that the times of shuffled frames do not give their order away.
             times=frames.sort(1).values.float(),
             durations=lengths.float(),
             counts=self.sampler.counts(lengths),
-            actions=None if self._actions is None else self._actions[clips],
+            actions=actions,
         )
         return self.augment(batch, frames, dice)

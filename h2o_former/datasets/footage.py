@@ -1,87 +1,107 @@
-"""Users' own frames: a video, an image or a folder of images, read one frame at a time."""
+"""Users' own frames: a video, an image, a folder of images or a camera, read one frame at a time."""
 
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from h2o_former.datasets.images import IMAGE_SUFFIXES, read_image
 from h2o_former.errors import InputError
 
-# H2O's rate, for frames that come without one.
-DEFAULT_FPS = 30.0
+# The rate of H2O and FPHA, which classifiers count time in.
+DATASET_FPS = 30.0
 
 
-def _natural_order(path: Path) -> list[str | int]:
-    """So that frame2 comes before frame10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name.lower()))]
+class Shot(NamedTuple):
+    time_s: float
+    image: np.ndarray
 
 
-class _Images:
-    fps = DEFAULT_FPS
+class Footage(NamedTuple):
+    """`length` is None where it is not known beforehand."""
 
-    def __init__(self, paths: list[Path]) -> None:
-        self.paths = paths
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        shape = None
-        for path in self.paths:
-            image = read_image(path)
-            shape = shape or image.shape
-            if image.shape != shape:
-                found, first = (f"{width}x{height}" for height, width, _ in (image.shape, shape))
-                raise InputError(f"{path}: is {found}, but the first frame is {first}")
-            yield image
+    shots: Iterator[Shot]
+    length: int | None
 
 
-class _Video:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        reader = self._open()
-        self.count, self.fps = len(reader), reader.get_avg_fps()
+def image_files(folder: Path) -> list[Path]:
+    """In the order that people number them: frame2 before frame10."""
 
-    def _open(self) -> Any:
-        import decord  # Imported before torch, it can hang or crash.
+    def natural(path: Path) -> list[str | int]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name.lower()))]
 
-        try:
-            return decord.VideoReader(str(self.path))
-        except (RuntimeError, decord.DECORDError):
-            raise InputError(f"{self.path}: not a video, or cut off") from None
+    return sorted((p for p in folder.glob("[!.]*") if p.suffix.lower() in IMAGE_SUFFIXES), key=natural)
 
-    def __len__(self) -> int:
-        return self.count
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        import decord
+def checked_image(image: object, name: object, like: np.ndarray | None) -> np.ndarray:
+    if not (
+        isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.size
+    ):
+        found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise InputError(f"{name}: expected RGB as a uint8 array (height, width, 3), found {found}")
+    if like is not None and image.shape != like.shape:
+        found, first = (f"{each.shape[1]}x{each.shape[0]}" for each in (image, like))
+        raise InputError(f"{name}: is {found}, but the first frame is {first}")
+    return np.require(image, requirements=["C", "W"])
 
-        # Seeking makes decord hold on to memory, so each pass opens the file afresh.
-        reader = self._open()
-        for number in range(self.count):
+
+def _evenly_timed(named: Iterable[tuple[object, object]], fps: float) -> Iterator[Shot]:
+    last = None
+    for number, (name, image) in enumerate(named):
+        yield Shot(number / fps, last := checked_image(image, name, last))
+
+
+def _open_video(path: Path) -> Footage:
+    import decord  # Imported before torch, it can hang or crash.
+
+    try:
+        reader = decord.VideoReader(str(path))
+        times = reader.get_frame_timestamp(range(len(reader)))[:, 0].astype(float)
+    except (RuntimeError, decord.DECORDError):
+        raise InputError(f"{path}: not a video, or cut off") from None
+
+    def shots() -> Iterator[Shot]:
+        # Never seeking keeps decord's memory flat.
+        for number, time_s in enumerate(times - times[0]):
             try:
-                yield reader.next().asnumpy()
+                yield Shot(time_s, reader.next().asnumpy())
             except (StopIteration, RuntimeError, decord.DECORDError):
-                raise InputError(
-                    f"{self.path}: damaged or cut off at frame {number} of {self.count}"
-                ) from None
+                raise InputError(f"{path}: damaged or cut off at frame {number} of {len(times)}") from None
+
+    return Footage(shots(), len(times))
 
 
-Footage = _Images | _Video
-
-
-def open_footage(path: Path) -> Footage:
-    """RGB frames that can be counted and read again, with their rate as `fps`."""
-    if path.is_dir():
-        images = [
-            p for p in path.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")
-        ]
-        if not images:
-            raise InputError(f"{path}: holds no images ({', '.join(IMAGE_SUFFIXES)})")
-        return _Images(sorted(images, key=_natural_order))
-    if not path.is_file():
+def open_footage(source: str | Path | Iterable[np.ndarray], fps: float = DATASET_FPS) -> Footage:
+    """A path, one image, or any number of images. `fps` times the frames of all but a video."""
+    if not isinstance(source, str | Path):
+        images = [source] if isinstance(source, np.ndarray) and source.ndim < 4 else source
+        named = ((f"frame {number}", image) for number, image in enumerate(images))
+        return Footage(_evenly_timed(named, fps), None)
+    path = Path(source)
+    if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    return _Images([path]) if path.suffix.lower() in IMAGE_SUFFIXES else _Video(path)
+    if path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES:
+        return _open_video(path)
+    if not (files := image_files(path) if path.is_dir() else [path]):
+        raise InputError(f"{path}: holds no images ({', '.join(IMAGE_SUFFIXES)})")
+    return Footage(_evenly_timed(((file, read_image(file)) for file in files), fps), len(files))
+
+
+def camera_shots(index: int, seconds: float | None) -> Iterator[Shot]:
+    """From an attached camera, until the time is up or it stops."""
+    device, start = cv2.VideoCapture(index), None
+    try:
+        while (picture := device.read()[1]) is not None:
+            now = time.monotonic()
+            start = start or now
+            if seconds is not None and now - start > seconds:
+                break
+            yield Shot(now - start, cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+    finally:
+        device.release()
+    if start is None:
+        raise InputError(f"camera:{index}: no such camera, or it is in use")

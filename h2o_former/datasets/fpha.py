@@ -115,7 +115,6 @@ class FPHA(Reader):
         for take, places in places_by_take.items():
             action = self._actions[take]
             noun = self.labels.action_objects[action]
-            labels.verb[places] = self.labels.action_verbs[action]
             labels.keypoints.object_probs[places, noun] = 1
             tracks = {RIGHT: self._hand(take), OBJECT: self._box(take, self.labels.objects[noun])}
             for slot, (rows, points) in tracks.items():

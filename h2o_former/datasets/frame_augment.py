@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 import torch
 
-from h2o_former.datasets.images import resize
 from h2o_former.geometry.camera import Camera, in_view
 from h2o_former.geometry.cuboid import MIRRORED_ORDER
 from h2o_former.registry import ConfigError
-from h2o_former.structures.keypoints import PoseLabels
+from h2o_former.structures.batches import Retouch
+from h2o_former.structures.keypoints import OUT_OF_VIEW, PoseLabels
 from h2o_former.structures.skeleton import LEFT, OBJECT, RIGHT
 
 # With less of it in view than this, an entity is to be called absent.
@@ -70,19 +70,20 @@ class FrameAugment:
             if not (isinstance(value, int | float) and 0 <= value <= highest):
                 raise ConfigError(f"augment.{field.name} must be from 0 to {highest}, found {value!r}")
 
-    def __call__(
-        self, image: np.ndarray, camera: Camera, labels: PoseLabels, size: tuple[int, int],
-        rng: np.random.Generator,
-    ) -> tuple[np.ndarray, Camera, PoseLabels]:  # fmt: skip
-        """One frame, its camera and its labels, as seen in a random view of (width, height)."""
-        camera = camera.resized(*size)
-        seen = labels.located & in_view(labels.keypoints.xyz, camera)
-        view = self._draw_view(camera, labels.keypoints.xyz[seen], rng)
+    def draw(
+        self, camera: Camera, labels: PoseLabels, size: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[Retouch, Camera, PoseLabels]:
+        """A random view of that size: how to make it from `camera`'s image, its camera and its labels."""
+        fitted = camera.resized(*size)
+        seen = labels.located & in_view(labels.keypoints.xyz, fitted)
+        view = self._draw_view(fitted, labels.keypoints.xyz[seen], rng)
         labels = _move_labels(labels, seen, view)
         if rng.random() < self.flip:
             view = View(view.camera.mirrored(), _MIRROR @ view.turn)
             labels = _mirror_labels(labels)
-        return self._recolour(_warp(image, camera, view, rng), rng), view.camera, labels
+        to_source = camera.matrix @ view.turn.T @ np.linalg.inv(view.camera.matrix)
+        parts = (to_source, rng.integers(256), self._draw_colour(rng))
+        return Retouch(*map(torch.as_tensor, parts)), view.camera, labels
 
     def _draw_view(self, camera: Camera, visible: torch.Tensor, rng: np.random.Generator) -> View:
         def draw(pan_degrees: float, zoom: float) -> View:
@@ -99,9 +100,7 @@ class FrameAugment:
         views = [draw(half_view, rng.uniform(1, 1.8)) for _ in range(tries)]
         return min(views, key=lambda view: int(in_view(view.move(visible), view.camera).sum()))
 
-    def _recolour(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if not (self.hue or self.saturation or self.exposure or self.contrast):
-            return image
+    def _draw_colour(self, rng: np.random.Generator) -> np.ndarray:
         # All four are linear in RGB, so one pass applies them.
         hue = cv2.Rodrigues(np.full(3, self.hue * rng.uniform(-math.pi, math.pi) / math.sqrt(3)))[0]
         grey = np.full((3, 3), 1 / 3)
@@ -109,21 +108,11 @@ class FrameAugment:
             _factor(most, rng) for most in (self.saturation, self.exposure, self.contrast)
         )
         linear = exposure * contrast * hue @ (grey + saturation * (np.eye(3) - grey))
-        return cv2.transform(image, np.column_stack([linear, np.full(3, 128 * (1 - contrast))]))
+        return np.column_stack([linear, np.full(3, 128 * (1 - contrast))])
 
 
 def _factor(most: float, rng: np.random.Generator) -> float:
     return (1 + most) ** rng.uniform(-1, 1)
-
-
-def _warp(image: np.ndarray, camera: Camera, view: View, rng: np.random.Generator) -> np.ndarray:
-    size = (camera.width, camera.height)
-    # The warp interpolates but does not average, so a larger frame shrinks first, as at test time.
-    if image.shape[1] > camera.width:
-        image = resize(image, size)
-    source = camera.resized(image.shape[1], image.shape[0])
-    homography = view.camera.matrix @ view.turn @ np.linalg.inv(source.matrix)
-    return cv2.warpPerspective(image, homography, size, borderValue=[int(rng.integers(256))] * 3)
 
 
 def _move_labels(labels: PoseLabels, seen: torch.Tensor, view: View) -> PoseLabels:
@@ -134,10 +123,10 @@ def _move_labels(labels: PoseLabels, seen: torch.Tensor, view: View) -> PoseLabe
     moved = replace(
         keypoints,
         xyz=xyz,
-        scores=keypoints.scores * ~lost,
+        scores=keypoints.scores.masked_fill(lost, OUT_OF_VIEW),
         object_probs=keypoints.object_probs * ~lost[OBJECT],
     )
-    return replace(labels, keypoints=moved, known=labels.known | lost[:, None])
+    return replace(labels, keypoints=moved)
 
 
 def _mirror_labels(labels: PoseLabels) -> PoseLabels:

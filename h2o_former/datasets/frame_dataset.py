@@ -1,13 +1,16 @@
 """Frames in batches, for an estimator to learn from or to run on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from h2o_former.datasets.cache import file_stamp
 from h2o_former.datasets.frame_augment import FrameAugment
-from h2o_former.datasets.images import image_status, read_image, resize
+from h2o_former.datasets.images import read_image, resize
 from h2o_former.datasets.reader import Reader
+from h2o_former.datasets.retouch import retouch_image
 from h2o_former.geometry.camera import Camera
 from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.bundle import stack
@@ -40,8 +43,8 @@ class FrameDataset:
     def __init__(self, reader: Reader, frames: Sequence[Frame], size: tuple[int, int]) -> None:
         self.reader, self.frames, self.size = reader, frames, size
         # A missing file should stop the job now, not hours in.
-        for frame in frames:
-            image_status(reader.image_path(frame))
+        for frame, path in zip(frames, reader.image_paths(frames), strict=True):
+            file_stamp(path)
             reader.camera(frame)
 
     def __len__(self) -> int:
@@ -56,17 +59,36 @@ class FrameDataset:
 
 
 class TrainingFrames(FrameDataset):
-    """Augmented frames with their labels. A draw's seed settles all that is random in it."""
+    """Augmented frames with their labels. A draw's seed settles all that is random in it.
+
+    Args:
+        read: Loads an image file, perhaps from a cache at a smaller size.
+        deferred: Leave the pixels' part of augmentation to `retouch_batch`, on the device.
+    """
 
     def __init__(
-        self, reader: Reader, frames: Sequence[Frame], size: tuple[int, int], augment: FrameAugment
+        self,
+        reader: Reader,
+        frames: Sequence[Frame],
+        size: tuple[int, int],
+        augment: FrameAugment,
+        read: Callable[[Path], np.ndarray] = read_image,
+        deferred: bool = False,
     ) -> None:
         super().__init__(reader, frames, size)
-        self.augment = augment
-        self.labels = reader.annotations(frames)
+        self.augment, self.read, self.deferred = augment, read, deferred
+        self.labels = reader.annotations_with_verbs(frames, "train")
 
     def _sample(self, index: int, seed: int) -> FrameBatch:
         frame, rng = self.frames[index], np.random.default_rng(seed)
-        image, labels = self.reader.training_sample(frame, self.labels[index], rng)
-        image, camera, labels = self.augment(image, self.reader.camera(frame), labels, self.size, rng)
-        return FrameBatch(torch.from_numpy(image), camera.intrinsics, labels)
+        image, labels = self.reader.training_sample(frame, self.labels[index], rng, self.read)
+        # A warp interpolates but does not average, so a larger frame shrinks first, as at test time.
+        if self.deferred or image.shape[1] > self.size[0]:
+            image = resize(image, self.size)
+        camera = self.reader.camera(frame).resized(image.shape[1], image.shape[0])
+        retouch, camera, labels = self.augment.draw(camera, labels, self.size, rng)
+        if self.deferred:
+            return FrameBatch(torch.from_numpy(image), camera.intrinsics, labels, retouch)
+        return FrameBatch(
+            torch.from_numpy(retouch_image(image, retouch, self.size)), camera.intrinsics, labels
+        )

@@ -1,13 +1,14 @@
 """H2O, as its downloads unpack."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from h2o_former.datasets.cache import cache_root, digest, file_stamp, optional, read_arrays, write_arrays
 from h2o_former.datasets.h2o_lists import ListedClip, read_action_list, read_pose_list
 from h2o_former.datasets.reader import Reader
 from h2o_former.errors import InputError
@@ -15,15 +16,15 @@ from h2o_former.files import Row, read_record
 from h2o_former.geometry.camera import Camera
 from h2o_former.registry import READERS, check_choice
 from h2o_former.structures.index import Clip, Frame, Split
-from h2o_former.structures.keypoints import PoseLabels
+from h2o_former.structures.keypoints import FARTHEST_M, PoseLabels
 from h2o_former.structures.labels import H2O_LABELS
 from h2o_former.structures.skeleton import OBJECT, POINTS, SLOTS
 
 CAMERAS = ("cam0", "cam1", "cam2", "cam3", "cam4")
 _IMAGE_SUFFIXES = {"rgb": ".png", "rgb256": ".jpg"}
-_LIST_FOLDERS = ("label_split", "action_labels", "pose_lists")
+LIST_FOLDERS = ("label_split", "action_labels", "pose_lists")
 _SLOT_NUMBERS = 1 + POINTS * 3
-_FARTHEST_M = 20
+_INDEX_VERSION = 1
 _OFFICIAL_SIZES = {
     "pose": {"train": 55_742, "val": 11_638, "test": 23_391},
     "action": {"train": 569, "val": 122, "test": 242},
@@ -45,7 +46,7 @@ def _read_slots(row: Row, slots: int, kind: str, highest: int) -> np.ndarray:
         if not (tag.is_integer() and 0 <= tag <= highest):
             raise row.error(f"{kind} must be from 0 to {highest}, found {tag:g}")
     values[values[:, 0] == 0] = 0
-    if (farthest := np.abs(values[:, 1:]).max()) > _FARTHEST_M:
+    if (farthest := np.abs(values[:, 1:]).max()) > FARTHEST_M:
         raise row.error(f"a coordinate is {farthest:g}, but they must be in metres")
     return values
 
@@ -75,7 +76,7 @@ class H2O(Reader):
         self._cameras: dict[str, Camera] = {}
 
     def _list_path(self, name: str) -> Path:
-        return _first_existing([self.root / folder / f"{name}.txt" for folder in _LIST_FOLDERS])
+        return _first_existing([self.root / folder / f"{name}.txt" for folder in LIST_FOLDERS])
 
     def _find(self, take: str, *names: str) -> Path:
         """The first of `names` in a take, whose parts may have come from different downloads."""
@@ -133,36 +134,41 @@ class H2O(Reader):
         return "H2O" if whole and self.camera_name == "cam4" else None
 
     def image_path(self, frame: Frame) -> Path:
-        folder = self._find(frame.take, *self.image_folders)
-        return folder / f"{frame.number:06d}{_IMAGE_SUFFIXES[folder.name]}"
+        return Path(next(self.image_paths([frame])))
+
+    def image_paths(self, frames: Sequence[Frame]) -> Iterator[str]:
+        for take, run in groupby(frames, lambda frame: frame.take):
+            folder = self._find(take, *self.image_folders)
+            start, suffix = f"{folder}/", _IMAGE_SUFFIXES[folder.name]
+            yield from (f"{start}{frame.number:06d}{suffix}" for frame in run)
 
     def camera(self, frame: Frame) -> Camera:
         if frame.take not in self._cameras:
             self._cameras[frame.take] = read_intrinsics(self._find(frame.take, "cam_intrinsics.txt"))
         return self._cameras[frame.take]
 
-    @cached_property
-    def _verbs(self) -> dict[Frame, int]:
-        """From the action lists, which every download has. Test labels are never read here."""
-        splits: tuple[Split, ...] = ("train", "val")
-        clips = [clip for split in splits if self.has_clips(split) for clip in self.clips(split)]
-        return {
-            frame: self.labels.action_verbs[clip.action]
-            for clip in clips
-            if clip.action is not None
-            for frame in clip.frames
-        }
+    def _take_values(self, take: str, numbers: Sequence[int]) -> np.ndarray:
+        """(frames, 3, 64), parsed once and then kept in an index until one of their files changes."""
+        folders = [str(self._find(take, name)) for name in ("hand_pose", "obj_pose")]
+        files = [[f"{folder}/{number:06d}.txt" for folder in folders] for number in numbers]
+        stamps = np.array([file_stamp(file) for pair in files for file in pair])
+        name = digest([_INDEX_VERSION, str(Path(folders[0]).resolve()), numbers])
+        entry = cache_root(self.cache_dir) / "annotations" / f"{name}.npz"
+        if (index := read_arrays(entry)) and np.array_equal(index["stamps"], stamps):
+            return index["values"]
+        values = np.empty((len(numbers), len(SLOTS), _SLOT_NUMBERS), dtype=np.float32)
+        for slots, (hands, thing) in zip(values, files, strict=True):
+            slots[:OBJECT] = _read_slots(read_record(Path(hands)), 2, "a hand's flag", 1)
+            slots[OBJECT] = _read_slots(read_record(Path(thing)), 1, "the class", len(self.labels.objects))
+        with optional():
+            write_arrays(entry, {"stamps": stamps, "values": values})
+        return values
 
     def annotations(self, frames: Sequence[Frame]) -> PoseLabels:
-        objects = len(self.labels.objects)
-        values = np.empty((len(frames), len(SLOTS), _SLOT_NUMBERS), dtype=np.float32)
-        for slots, frame in zip(values, frames, strict=True):
-            slots[:OBJECT] = _read_slots(
-                read_record(self._pose_path(frame, "hand_pose")), 2, "a hand's flag", 1
-            )
-            slots[OBJECT] = _read_slots(
-                read_record(self._pose_path(frame, "obj_pose")), 1, "the class", objects
-            )
+        objects, runs = len(self.labels.objects), groupby(frames, lambda frame: frame.take)
+        values = np.concatenate(
+            [self._take_values(take, [frame.number for frame in run]) for take, run in runs]
+        )
         tags, xyz = torch.from_numpy(values[..., 0]).long(), torch.from_numpy(values[..., 1:])
         present = xyz.any(-1)
 
@@ -173,7 +179,6 @@ class H2O(Reader):
         labels.known[:] = present[..., None]
         # Flag 0 means that nobody annotated the hand, but class 0 means that there is no object.
         labels.known[tags[:, OBJECT] == 0, OBJECT] = True
-        labels.verb[:] = torch.tensor([self._verbs.get(frame, -1) for frame in frames])
         return labels
 
 

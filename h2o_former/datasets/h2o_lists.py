@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from h2o_former.errors import InputError
 from h2o_former.files import Row, read_rows
-from h2o_former.structures.index import Clip, Frame
+from h2o_former.structures.index import MAX_CLIP_FRAMES, Clip, Frame
 from h2o_former.structures.labels import H2O_LABELS
 
-MAX_CLIP_FRAMES = 1_000_000
 _TAKE = r"(\w+?)(?:_ego)?/(\w+/\w+)"
 _TAKE_PATH = re.compile(rf"{_TAKE}/?")
 _IMAGE_PATH = re.compile(rf"{_TAKE}/cam\d/\w+/(\d+)\.\w+")

@@ -1,21 +1,14 @@
 """Image files to arrays."""
 
-import os
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from h2o_former.errors import InputError
+from h2o_former.files import atomic_path
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
-
-
-def image_status(path: Path) -> os.stat_result:
-    try:
-        return path.stat()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -36,3 +29,8 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         return image
     shrinking = image.shape[1] >= size[0] and image.shape[0] >= size[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    with atomic_path(path) as partial:
+        cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tofile(partial)

@@ -1,69 +1,53 @@
 """An estimator's keypoints on disk, so that no frame is estimated twice."""
 
-import hashlib
-import json
-import os
-import zipfile
 from collections.abc import Sequence
-from dataclasses import astuple, fields
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from h2o_former.datasets.images import image_status
+from h2o_former.datasets.cache import digest, file_stamp, read_arrays, write_arrays
 from h2o_former.datasets.reader import Reader
-from h2o_former.files import atomic_path
+from h2o_former.structures.bundle import concatenate
 from h2o_former.structures.index import Frame
 from h2o_former.structures.keypoints import Keypoints
 
 VERSION = 1
 
 
-def cache_root(setting: str | Path | None) -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "h2o_former")
-    return Path(setting or os.environ.get("H2O_FORMER_CACHE") or default).expanduser()
+def frame_stamps(reader: Reader, frames: Sequence[Frame]) -> list[str]:
+    """For each frame, a text that changes when its image file or its camera does."""
+    paths = reader.image_paths(frames)
+    return [digest([file_stamp(path), vars(reader.camera(f))]) for f, path in zip(frames, paths, strict=True)]
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+class CachedTake:
+    """The wanted frames of one take. `estimator` names the weights and settings; each has its own files."""
 
+    def __init__(self, root: Path, estimator: Sequence[str], reader: Reader, frames: Sequence[Frame]) -> None:
+        images = str(reader.image_path(frames[0]).parent.resolve())
+        self.path = root / "keypoints" / digest([VERSION, *estimator]) / f"{digest(images)}.npz"
+        self.wanted = dict(zip(frames, frame_stamps(reader, frames), strict=True))
+        self.read()
 
-def data_digest(reader: Reader, frames: Sequence[Frame], *more: object) -> str:
-    """Changes when any of the frames' image files or cameras does, or anything in `more`."""
-    described = []
-    for frame in frames:
-        # Copying can keep a file's modification time, but never its change time.
-        status = image_status(reader.image_path(frame))
-        described.append([frame, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
-    cameras = [astuple(camera) for camera in dict.fromkeys(map(reader.camera, frames))]
-    return digest([str(reader.image_path(frames[0]).resolve()), cameras, described, more])
+    def read(self) -> None:
+        arrays = read_arrays(self.path) or {}
+        self.numbers, self.stamps = (arrays.pop(name, np.empty(0)).tolist() for name in ("numbers", "stamps"))
+        self.keypoints = [Keypoints(**{k: torch.from_numpy(v) for k, v in arrays.items()})] if arrays else []
 
+    def missing(self) -> list[Frame]:
+        held = dict(zip(self.numbers, self.stamps, strict=True))
+        return [frame for frame, stamp in self.wanted.items() if held.get(frame.number) != stamp]
 
-class KeypointCache:
-    """One file for each run of frames, named after everything that its keypoints depend on.
+    def add(self, frames: Sequence[Frame], keypoints: Keypoints) -> None:
+        numbers = [frame.number for frame in frames]
+        kept = np.flatnonzero(~np.isin(self.numbers, numbers))
+        self.numbers = [self.numbers[row] for row in kept] + numbers
+        self.stamps = [self.stamps[row] for row in kept] + [self.wanted[frame] for frame in frames]
+        self.keypoints = [concatenate([*(held[kept] for held in self.keypoints), keypoints])]
+        arrays = {name: t.numpy() for name, t in vars(self.keypoints[0]).items() if t is not None}
+        write_arrays(self.path, arrays | {"numbers": np.array(self.numbers), "stamps": np.array(self.stamps)})
 
-    A change to the weights, the settings, an image or its camera changes the name, so a stale
-    entry is never found.
-    """
-
-    def __init__(self, root: Path, estimator: Sequence[str]) -> None:
-        self.folder = root / "keypoints" / digest([VERSION, *estimator])
-
-    def entry(self, reader: Reader, frames: Sequence[Frame]) -> Path:
-        return self.folder / f"{data_digest(reader, frames)}.npz"
-
-
-def read_entry(path: Path) -> Keypoints | None:
-    """None if it is missing or damaged, since it can be made again."""
-    try:
-        with np.load(path) as arrays:
-            return Keypoints(**{name: torch.from_numpy(array) for name, array in arrays.items()})
-    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile):
-        return None
-
-
-def write_entry(path: Path, keypoints: Keypoints) -> None:
-    tensors = {field.name: getattr(keypoints, field.name) for field in fields(keypoints)}
-    with atomic_path(path) as partial:
-        np.savez(partial, **{name: tensor.numpy() for name, tensor in tensors.items() if tensor is not None})
+    def select(self, numbers: Sequence[int]) -> Keypoints:
+        rows = {number: row for row, number in enumerate(self.numbers)}
+        return self.keypoints[0][[rows[number] for number in numbers]]

@@ -1,13 +1,14 @@
 """What every dataset's reader gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from h2o_former.datasets.images import read_image
 from h2o_former.errors import InputError
 from h2o_former.geometry.camera import Camera
 from h2o_former.structures.index import Clip, Frame, Split
@@ -21,10 +22,12 @@ class Reader(ABC):
     Attributes:
         labels: Its objects, verbs and actions.
         provides: Which of `INPUTS` its ground truth may feed to a classifier.
+        cache_dir: Where it may keep what it has parsed; None for the usual place.
     """
 
     labels: LabelSet
     provides: frozenset[str]
+    cache_dir: str | Path | None = None
 
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser()
@@ -47,19 +50,36 @@ class Reader(ABC):
     @abstractmethod
     def image_path(self, frame: Frame) -> Path: ...
 
+    def image_paths(self, frames: Sequence[Frame]) -> Iterable[str | Path]:
+        """The same for many frames, which a large dataset can do more quickly."""
+        return map(self.image_path, frames)
+
     @abstractmethod
     def camera(self, frame: Frame) -> Camera:
         """The frame's camera. Its size may be a multiple of the image file's."""
 
     @abstractmethod
     def annotations(self, frames: Sequence[Frame]) -> PoseLabels:
-        """Ground truth, with leading shape (len(frames),)."""
+        """Ground truth, with leading shape (len(frames),), but no verbs."""
+
+    def annotations_with_verbs(self, frames: Sequence[Frame], split: Split) -> PoseLabels:
+        """A frame's verb is that of the split's clip that it lies in."""
+        verbs: dict[Frame, int] = {}
+        for clip in self.clips(split) if self.has_clips(split) else ():
+            if clip.action is not None:
+                verbs |= dict.fromkeys(clip.frames, self.labels.action_verbs[clip.action])
+        return replace(
+            self.annotations(frames), verb=torch.tensor([verbs.get(frame, -1) for frame in frames])
+        )
 
     def training_sample(
-        self, frame: Frame, labels: PoseLabels, rng: np.random.Generator
+        self, frame: Frame, labels: PoseLabels, rng: np.random.Generator, read: Callable[[Path], np.ndarray]
     ) -> tuple[np.ndarray, PoseLabels]:
-        """The image to learn from and its labels. A reader that composes scenes changes both."""
-        return read_image(self.image_path(frame)), labels
+        """The image to learn from and its labels. A reader that composes scenes changes both.
+
+        `read` may give a smaller, lossy copy of the file.
+        """
+        return read(self.image_path(frame)), labels
 
     def benchmark(self, task: str, split: Split) -> str | None:
         """The published benchmark that this is, if its splits are whole and its protocol the same."""

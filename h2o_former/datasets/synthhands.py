@@ -1,6 +1,6 @@
 """SynthHands (Mueller et al. 2017): rendered left hands, given backgrounds and a cuboid as in H+O."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -88,9 +88,9 @@ class SynthHands(Reader):
         return labels
 
     def training_sample(
-        self, frame: Frame, labels: PoseLabels, rng: np.random.Generator
+        self, frame: Frame, labels: PoseLabels, rng: np.random.Generator, read: Callable[[Path], np.ndarray]
     ) -> tuple[np.ndarray, PoseLabels]:
-        image = read_image(self.image_path(frame))
+        image = read_image(self.image_path(frame))  # Keying needs the exact pixels, not `read`'s copy.
         camera = SENSOR.colour.resized(image.shape[1], image.shape[0])
         hand = labels.keypoints.xyz[LEFT].numpy()
         centre = hand[list(FINGERTIPS)].mean(0) + rng.uniform(-_REACH_M, _REACH_M, 3)

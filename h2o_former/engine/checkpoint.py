@@ -29,7 +29,7 @@ class Checkpoint:
     labels: The names behind the network's class indices.
     origin: What it learnt from. An estimator has `camera`, that of its first training frame.
         A classifier has `feature_width` and, unless it was fed labels, `estimator`: that one's `path`,
-        `fingerprint` and `slots`.
+        `fingerprint` and `slots`. One that can give a timeline has `window_frames`.
     history: For each finished epoch, its mean losses and validation metrics.
     training: What resuming needs beside the weights. The best checkpoint has none.
     path: Where it was read from.
@@ -56,6 +56,12 @@ class Checkpoint:
             digest.update(name.encode())
             digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
         return digest.hexdigest()
+
+    def check_task(self, task: str) -> None:
+        if self.config["task"] != task:
+            raise InputError(
+                f"{self.path}: holds a model for {self.config['task']}, but one for {task} is needed"
+            )
 
     def check_labels(self, labels: LabelSet, dataset: Path) -> None:
         if labels != self.labels:
@@ -84,13 +90,12 @@ class Checkpoint:
             raise InputError(f"{path}: not an h2o-former checkpoint")
         if content["version"] > VERSION:
             raise InputError(f"{path}: checkpoint version {content['version']} needs a newer h2o-former")
-        if task and content["config"]["task"] != task:
-            raise InputError(
-                f"{path}: holds a model for {content['config']['task']}, but one for {task} is needed"
-            )
         stored = {name: content[name] for name in _STORED}
         stored["labels"] = LabelSet.from_dict(content["labels"])
-        return cls(**stored, path=path)
+        checkpoint = cls(**stored, path=path)
+        if task:
+            checkpoint.check_task(task)
+        return checkpoint
 
 
 _STORED = [entry.name for entry in fields(Checkpoint) if entry.name != "path"]

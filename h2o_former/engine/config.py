@@ -26,8 +26,8 @@ _COMMON_KEYS = (
     "custom_imports",
 )  # fmt: skip
 _TASK_KEYS = {
-    "pose": (),
-    "action": ("keypoints_from", "out_of_fold", "train_sampler", "test_sampler", "test_augment"),
+    "pose": ("frame_cache_gb", "augment_on_device", "torch_compile"),
+    "action": ("keypoints_from", "out_of_fold", "timeline", "train_sampler", "test_sampler", "test_augment"),
 }
 _OPTIONAL_KEYS = ("test_dataset", "custom_imports")
 _SECTION_KEYS = {
@@ -43,6 +43,7 @@ _SECTION_KEYS = {
     "default_hooks": ("logger", "checkpoint"),
     "default_hooks.logger": ("interval",),
     "default_hooks.checkpoint": ("interval", "max_keep_ckpts"),
+    "torch_compile": ("mode", "backend", "fullgraph", "dynamic"),
     "visualizer": ("vis_backends",),
     "randomness": ("seed", "deterministic"),
 }  # fmt: skip

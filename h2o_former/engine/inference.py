@@ -16,8 +16,7 @@ Network = Estimator | Classifier
 
 
 def predict_each(network: Network, batches: Iterable[Any], compute: Compute) -> Iterator[Any]:
-    """Each batch's prediction, on the host."""
-    network.eval()
+    """Each batch's prediction, on the host. The network must be in evaluation mode."""
     for batch in batches:
         with torch.no_grad(), compute.autocast():
             prediction = network.predict(batch.to(compute.device))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from mmengine.dist import get_dist_info
 from torch.utils.data import DataLoader
 
@@ -76,6 +77,7 @@ class _Loader(DataLoader):
             sampler=draws,
             num_workers=workers,
             persistent_workers=reused and workers > 0,
+            generator=torch.Generator(),  # Or it would draw from the global one.
             pin_memory=compute.device.type == "cuda",
         )
 

@@ -17,12 +17,14 @@ from mmengine.runner import BaseLoop, Runner
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from h2o_former.datasets.retouch import retouch_batch
 from h2o_former.engine.building import load_weights
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.compute import Compute
 from h2o_former.engine.hooks import AverageHook, HistoryHook, SafeCheckpointHook
 from h2o_former.engine.inference import Network, predict_all
 from h2o_former.engine.loading import BatchSource, ordered_loader, training_loader
+from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.bundle import Bundle
 from h2o_former.structures.labels import LabelSet
 
@@ -50,7 +52,7 @@ class Job:
     network: Network
     labels: LabelSet
     origin: dict[str, Any]
-    training: BatchSource
+    training: Any
     validation: Validation | None
 
 
@@ -60,7 +62,8 @@ class _ToDevice(nn.Module):
         self.device = device
 
     def forward(self, batch: Bundle, training: bool = False) -> tuple[Bundle]:
-        return (batch.to(self.device),)
+        batch = batch.to(self.device)
+        return (retouch_batch(batch) if isinstance(batch, FrameBatch) else batch,)
 
 
 class _Trainable(BaseModel):
@@ -89,7 +92,7 @@ class _ScoreLoop(BaseLoop):
         runner = self.runner
         runner.call_hook("before_val")
         runner.call_hook("before_val_epoch")
-        scores = self.evaluator(predict_all(runner.kept, self.dataloader, runner.compute))
+        scores = self.evaluator(predict_all(runner.kept.eval(), self.dataloader, runner.compute))
         metrics = {key: value for key, value in scores.items() if isinstance(value, float)}
         runner.call_hook("after_val_epoch", metrics=metrics)
         runner.call_hook("after_val")
@@ -106,6 +109,8 @@ class TrainingRunner(Runner):
         compute.place(job.network)
         # The network that is validated and saved.
         self.kept = copy.deepcopy(job.network) if config.average_weights else job.network
+        if config.get("torch_compile"):
+            job.network.compile(**config.torch_compile)
         seed = config.randomness.seed
         validation = job.validation and {
             "val_dataloader": ordered_loader(job.validation.source, config.test_dataloader, compute, seed),

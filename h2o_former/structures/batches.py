@@ -9,16 +9,33 @@ from h2o_former.structures.keypoints import Keypoints, PoseLabels
 
 
 @dataclass(frozen=True, eq=False)
+class Retouch(Bundle):
+    """What augmentation does to an image's pixels.
+
+    Attributes:
+        to_source: (..., 3, 3), the homography from the new image's pixels to the old one's.
+        fill: (...), the grey level of what the old image does not show.
+        colour: (..., 3, 4), an affine map of RGB, applied last.
+    """
+
+    to_source: Tensor
+    fill: Tensor
+    colour: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class FrameBatch(Bundle):
     """Attributes:
     images: (B, height, width, 3), RGB bytes at the estimator's size.
     intrinsics: (B, 4), fx, fy, cx and cy for that size.
     labels: Given in training only.
+    retouch: Augmentation that the intrinsics and labels have had, but the images still await.
     """
 
     images: Tensor
     intrinsics: Tensor
     labels: PoseLabels | None = None
+    retouch: Retouch | None = None
 
     def require_labels(self) -> PoseLabels:
         if self.labels is None:

@@ -1,6 +1,6 @@
 """The keypoint type that estimators and labels give, and that everything else takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,6 +9,10 @@ from h2o_former.structures.bundle import Bundle
 from h2o_former.structures.skeleton import POINTS, SLOTS
 
 PRESENT_FROM = 0.5
+# In training, the score of a slot whose position is known but lies outside the picture.
+OUT_OF_VIEW = 0.25
+# A coordinate beyond this is surely in millimetres.
+FARTHEST_M = 20
 # What a source of keypoints can provide, and a classifier can ask for.
 INPUTS = (*SLOTS, "object_class", "verb", "features")
 
@@ -37,6 +41,10 @@ class Keypoints(Bundle):
         """(..., 3) booleans."""
         return self.scores >= PRESENT_FROM
 
+    def only(self, slots: Tensor) -> "Keypoints":
+        """With all but the `slots` (..., 3) marked absent."""
+        return replace(self, scores=self.scores * slots)
+
 
 @dataclass(frozen=True, eq=False)
 class PoseLabels(Bundle):
@@ -44,7 +52,8 @@ class PoseLabels(Bundle):
 
     Attributes:
         keypoints: Scores are 1 for present slots and 0 for the other two kinds; `object_probs`
-            is one-hot. A dataset may name the object without giving its pose.
+            is one-hot. Augmentation lowers a score to OUT_OF_VIEW. A dataset may name the object
+            without giving its pose.
         known: (..., 3, 21) booleans. True throughout a slot that is known to be absent, False
             throughout one that is not annotated, and True at the annotated points of a present one.
         verb: (...), an index into the label set's verbs, or -1 where there is none.

@@ -9,7 +9,7 @@ _OPPOSITE_VERBS = (("grab", "place"), ("open", "close"), ("take out", "put in"))
 
 @dataclass(frozen=True)
 class LabelSet:
-    """Action i is verb `action_verbs[i]` done to object `action_objects[i]`."""
+    """Action i is verb `action_verbs[i]` done to object `action_objects[i]`, which is -1 for none."""
 
     objects: tuple[str, ...]
     verbs: tuple[str, ...]
@@ -32,6 +32,13 @@ class LabelSet:
     def to_dict(self) -> dict[str, list[Any]]:
         return {name: list(values) for name, values in asdict(self).items()}
 
+    def with_background(self) -> "LabelSet":
+        """With a last action and verb for the times when nothing is happening."""
+        actions, verbs = (*self.actions, "none"), (*self.verbs, "none")
+        return LabelSet(
+            self.objects, verbs, actions, (*self.action_verbs, len(self.verbs)), (*self.action_objects, -1)
+        )
+
     def opposites(self) -> dict[int, int]:
         """For each action that has one, the action that undoes it on the same object."""
         undoes = dict(_OPPOSITE_VERBS) | {second: first for first, second in _OPPOSITE_VERBS}
@@ -40,7 +47,7 @@ class LabelSet:
         return {
             action: actions[undoes[verb], thing]
             for (verb, thing), action in actions.items()
-            if (undoes.get(verb), thing) in actions
+            if thing >= 0 and (undoes.get(verb), thing) in actions
         }
 
 

@@ -74,6 +74,11 @@ def write_page(
     notes: Sequence[str] = (),
 ) -> None:
     """Write the page atomically, without the sections that have nothing to show."""
+    shown = [section for section in sections if section.tables or section.photos or section.plots]
+    render(path, "page.html", title=title, sections=shown, headlines=headlines, notes=notes)
+
+
+def render(path: Path, template: str, **values: object) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("h2o_former.visualization"),
         autoescape=True,
@@ -81,8 +86,4 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = [section for section in sections if section.tables or section.photos or section.plots]
-    template = environment.get_template("page.html")
-    write_text(
-        path, template.render(title=title, sections=shown, headlines=headlines, notes=notes, palette=palette)
-    )
+    write_text(path, environment.get_template(template).render(palette=palette, **values))

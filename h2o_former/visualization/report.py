@@ -31,6 +31,10 @@ _ACTION_COLUMNS = {
     "object_accuracy": "Object, %",
     "opposite_verbs": "Opposite verbs, %",
 }
+_TIMELINE_ROWS = {"timeline/": "Untrimmed takes"}
+_TIMELINE_COLUMNS = {f"f1_{overlap}": f"Segment F1 at {overlap}% overlap" for overlap in (10, 25, 50)} | {
+    "frame_accuracy": "Frames, %"
+}
 _SLOT_ROWS = {
     "pose/left_": "Left hand",
     "pose/right_": "Right hand",
@@ -112,7 +116,12 @@ def _action_section(metrics: Metrics, labels: LabelSet) -> Section:
     }
     opposites = "Opposite verbs: how often an action outranks the one that undoes it. Chance is 50%."
     text = opposites if "action/opposite_verbs" in metrics else ""
-    return Section("Actions", text, _tables(metrics, _ACTION_ROWS, _ACTION_COLUMNS), plots=_pictures(figures))
+    return Section(
+        "Actions",
+        text,
+        _tables(metrics, _ACTION_ROWS, _ACTION_COLUMNS) + _tables(metrics, _TIMELINE_ROWS, _TIMELINE_COLUMNS),
+        plots=_pictures(figures),
+    )
 
 
 def _pose_sections(metrics: Metrics) -> list[Section]:

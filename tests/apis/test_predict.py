@@ -1,75 +1,197 @@
 import json
 import shutil
+import subprocess
+import sys
+from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
+import torch
 
+from h2o_former import Inferencer, InputError
 from h2o_former.apis.estimator import TrainedEstimator
+from h2o_former.apis.inferencer import _at_dataset_rate
 from h2o_former.datasets.footage import open_footage
 from h2o_former.datasets.h2o import H2O
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.structures.index import Frame
+from h2o_former.structures.keypoints import PoseLabels
 from h2o_former.visualization.video import write_video
 from tests.layouts import write_image
 from tests.running import refusal, run
 
 
 @pytest.fixture
-def take(h2o_root):
-    reader = H2O(h2o_root)
-    frame = reader.frames("test")[0]
-    return reader, frame.take, reader.image_path(frame).parent
+def folder(h2o_root):
+    return next(h2o_root.glob("subject4/*/*/cam4/rgb256"))
 
 
-def test_a_folder_gives_the_keypoints_that_the_dataset_gives(take, pose_run, tmp_path):
-    reader, name, folder = take
-    frames = [Frame(name, int(path.stem)) for path in sorted(folder.iterdir())]
-    intrinsics = ",".join(map(str, reader.camera(frames[0]).resized(128, 72).intrinsics.tolist()))
-    run("predict --no-video", folder, pose=pose_run, intrinsics=intrinsics, out=tmp_path)
-    expected = TrainedEstimator(pose_run).frame_keypoints(reader, frames)
+@pytest.fixture
+def seeing(pose_run, tmp_path):
+    """An estimator that always, or never, sees a hand."""
+
+    def make(hands):
+        checkpoint = Checkpoint.load(pose_run)
+        checkpoint.state_dict["classify.bias"][:2] = torch.tensor([20 if hands else -20, -20])
+        checkpoint.save(tmp_path / "pose.pth")
+        return tmp_path / "pose.pth"
+
+    return make
+
+
+def test_a_folder_gives_the_keypoints_that_the_dataset_gives(folder, h2o_root, pose_run, tmp_path):
+    take = folder.parents[1].relative_to(h2o_root).as_posix()
+    frames = [Frame(take, int(path.stem)) for path in sorted(folder.iterdir())]
+    run(
+        "predict --no-video",
+        folder,
+        pose=pose_run,
+        intrinsics=folder.parent / "cam_intrinsics.txt",
+        out=tmp_path,
+    )
+    expected = TrainedEstimator(pose_run).frame_keypoints(H2O(h2o_root), frames)
     with np.load(tmp_path / "keypoints.npz") as saved:
         assert saved["keypoints"].shape == (len(frames), 3, 21, 3)
         assert np.allclose(saved["keypoints"], expected.xyz, atol=1e-4)
         assert np.allclose(saved["scores"], expected.scores, atol=1e-4)
+        assert np.allclose(saved["object_pose"][:, :3, 3], expected.xyz[:, 2, 0], atol=1e-4)
     assert json.loads((tmp_path / "result.json").read_text())["camera"]["assumed"] is False
-    assert not (tmp_path / "overlay.mp4").exists()
+    assert {path.name for path in tmp_path.iterdir()} == {"keypoints.npz", "result.json"}
 
 
-@pytest.mark.parametrize(("hand_bias", "actions"), [(20, 5), (-20, 0)])
-def test_a_video_gets_an_action_only_if_it_has_hands(
-    hand_bias, actions, take, pose_run, action_run, tmp_path
-):
-    checkpoint = Checkpoint.load(pose_run)
-    checkpoint.state_dict["classify.bias"][0] = hand_bias
-    checkpoint.state_dict["classify.bias"][1] = -20
-    checkpoint.save(tmp_path / "pose.pth")
-    footage, out = open_footage(take[2]), tmp_path / "out"
-    write_video(tmp_path / "in.mp4", footage, (128, 72), 25)
-    run("predict", tmp_path / "in.mp4", pose=tmp_path / "pose.pth", action=action_run, out=out)
+@pytest.mark.parametrize("hands", [True, False])
+def test_a_video_gets_actions_only_if_it_has_hands(hands, folder, seeing, action_run, tmp_path):
+    footage, out = open_footage(folder, fps=25), tmp_path / "out"
+    write_video(tmp_path / "in.mp4", footage.shots)
+    run("predict --smooth", tmp_path / "in.mp4", pose=seeing(hands), action=action_run, out=out)
     result = json.loads((out / "result.json").read_text())
-    assert (result["frames"], result["fps"], result["camera"]["assumed"]) == (len(footage), 25, True)
-    assert len(result["actions"]) == actions
+    assert (result["frames"], result["camera"]["assumed"]) == (footage.length, True)
+    assert len(result["actions"]) == 5 * hands
+    assert hands or result["timeline"] == []
     with av.open(str(out / "overlay.mp4")) as video:
-        assert [frame.width for frame in video.decode()] == [128] * len(footage)
+        assert [frame.time for frame in video.decode()] == pytest.approx(np.arange(footage.length) / 25)
 
 
-def test_frames_are_in_natural_order_and_stray_files_are_ignored(tmp_path):
-    for number in (10, 2, 1):
-        write_image(tmp_path / f"frame{number}.png", np.full((4, 4, 3), number, np.uint8))
-    (tmp_path / "._frame1.png").write_text("resource fork")
-    assert [image[0, 0, 0] for image in open_footage(tmp_path)] == [1, 2, 10]
-
-
-def test_bad_input_writes_nothing(take, pose_run, tmp_path):
-    flags = dict(pose=pose_run, out=tmp_path / "out")
-    (tmp_path / "notes.mp4").write_text("not a video")
-    assert "notes.mp4: not a video" in refusal("predict", tmp_path / "notes.mp4", **flags)
-    assert "holds no images" in refusal("predict", tmp_path, **flags)
-    assert "not pixels of a 128x72 frame" in refusal(
-        "predict", take[2], intrinsics="636,636,635,367", **flags
+def test_paths_arrays_iterators_and_streams_agree(folder, seeing, action_run):
+    inferencer, lens = Inferencer(seeing(True), action_run), {"fov_degrees": 80}
+    images = [shot.image for shot in open_footage(folder).shots]
+    expected = inferencer(folder, **lens)
+    assert expected.camera.fx == pytest.approx(64 / np.tan(np.radians(40)))
+    for source in (str(folder), np.stack(images), iter(images)):
+        assert np.array_equal(inferencer(source, **lens).keypoints_m, expected.keypoints_m)
+    assert np.allclose(inferencer(images[0], **lens).keypoints_m, expected.keypoints_m[:1], atol=1e-4)
+    frames = list(map(inferencer.stream(**lens), images))
+    assert np.allclose([frame.keypoints_m for frame in frames], expected.keypoints_m, atol=1e-4)
+    window = Checkpoint.load(action_run).origin["window_frames"]
+    assert (
+        frames[-1].action is None
+        or frames[-1].action.name == inferencer(images[-window:], **lens).actions[0].name
     )
-    folder = shutil.copytree(take[2], tmp_path / "frames")
-    write_image(folder / "999999.png", np.zeros((10, 10, 3), np.uint8))
-    assert "999999.png: is 10x10" in refusal("predict", folder, **flags)
+    for wrong in (images[0] / 255, images[0][..., 0], []):
+        with pytest.raises(InputError, match=r"uint8 array|no frames"):
+            inferencer(wrong)
+
+
+@pytest.mark.parametrize(
+    ("fps", "shown"), [(30, [0, 1, 2, 3, 4]), (60, [0, 2, 4]), (15, [0, 0, 1, 1, 2, 2, 3, 3, 4])]
+)
+def test_classifiers_see_thirty_frames_a_second(fps, shown):
+    keypoints = PoseLabels.blank(5, 1).keypoints
+    keypoints.scores[:, 0] = torch.arange(5)
+    assert _at_dataset_rate(keypoints, np.arange(5) / fps).scores[:, 0].tolist() == shown
+
+
+def test_a_camera_is_recorded_and_then_predicted(folder, pose_run, tmp_path, monkeypatch):
+    write_video(tmp_path / "live.mp4", open_footage(folder).shots)
+    capture = cv2.VideoCapture
+    monkeypatch.setattr(
+        cv2, "VideoCapture", lambda index: capture(str(tmp_path / ("live.mp4" if index == 0 else "none")))
+    )
+    run("predict camera:0 --no-video", pose=pose_run, out=tmp_path / "out")
+    assert len(np.load(tmp_path / "out/keypoints.npz")["times"]) == open_footage(folder).length
+    assert "earlier recording" in refusal("predict camera:0", pose=pose_run, out=tmp_path / "out")
+    assert "no such camera" in refusal("predict camera:1", pose=pose_run, out=tmp_path / "other")
+
+
+def ramp(number, height=48, width=64):
+    v, u = np.mgrid[:height, :width]
+    return np.stack([3 * u, 4 * v, np.full_like(u, 40 * number)], -1).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixels", "size", "turn"),
+    [
+        ("libx264", "yuv420p", (48, 64), 0),
+        ("libx264", "yuv420p", (48, 64), 90),
+        ("libx264", "yuv420p", (48, 64), 180),
+        ("libx264", "yuv444p", (63, 47), 0),
+        ("libx265", "yuv420p10le", (48, 64), 0),
+        ("libvpx-vp9", "yuv420p", (47, 63), 0),
+        ("libsvtav1", "yuv420p", (64, 64), 0),
+    ],
+)
+def test_each_kind_of_video_gives_its_frames_upright_and_on_time(codec, pixels, size, turn, tmp_path):
+    ticks = [0, 30, 70, 200, 230]
+    with av.open(str(tmp_path / "v.mp4"), "w") as container:
+        stream = container.add_stream(codec, 30, {"crf": "10"})
+        stream.height, stream.width = np.rot90(ramp(0, *size), -turn // 90).shape[:2]
+        stream.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
+        stream.set_display_rotation(turn)
+        for number, tick in enumerate(ticks):
+            frame = av.VideoFrame.from_ndarray(np.rot90(ramp(number, *size), -turn // 90).copy(), "rgb24")
+            frame.pts, frame.time_base = tick, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    shots = list(open_footage(tmp_path / "v.mp4").shots)
+    assert [1000 * shot.time_s for shot in shots] == pytest.approx(ticks, abs=0.1)
+    assert max(np.abs(shot.image - ramp(n, *size).astype(int)).mean() for n, shot in enumerate(shots)) < 3
+
+
+def test_each_kind_of_image_reads_as_rgb_in_natural_order(tmp_path):
+    from PIL import Image
+
+    image, exif = ramp(2), Image.Exif()
+    exif[0x0112] = 6  # To be turned a quarter clockwise.
+    Image.fromarray(image[..., 0]).save(tmp_path / "frame1.png")
+    Image.fromarray(image).convert("RGBA").save(tmp_path / "frame2.png")
+    cv2.imwrite(str(tmp_path / "frame10.PNG"), image[..., ::-1].astype(np.uint16) * 257)
+    Image.fromarray(np.rot90(image)).save(tmp_path / "frame11.jpg", exif=exif, quality=98)
+    (tmp_path / "._frame1.png").write_text("resource fork")
+    found = np.stack([shot.image for shot in open_footage(tmp_path).shots]).astype(int)
+    assert np.abs(found - [image[..., [0, 0, 0]], image, image, image]).mean((1, 2, 3)).max() < 2
+
+
+def test_bad_input_writes_nothing(folder, pose_run, tmp_path):
+    flags = dict(pose=pose_run, out=tmp_path / "out")
+    video = tmp_path / "cut.mp4"
+    write_video(video, open_footage(folder).shots)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 4 // 5])
+    assert "cut.mp4: " in refusal("predict", video, **flags)
+    video.write_text("not a video")
+    assert "cut.mp4: not a video" in refusal("predict", video, **flags)
+    assert "holds no images" in refusal("predict", tmp_path, **flags)
+    assert "not pixels of a 128x72 frame" in refusal("predict", folder, intrinsics="636,636,635,367", **flags)
+    copy = shutil.copytree(folder, tmp_path / "frames")
+    write_image(copy / "999999.png", np.zeros((10, 10, 3), np.uint8))
+    assert "999999.png: is 10x10" in refusal("predict", copy, **flags)
+    assert "another shape" in refusal(
+        "predict", copy / "999999.png", intrinsics=folder.parent / "cam_intrinsics.txt", **flags
+    )
     assert not flags["out"].exists()
+
+
+def test_the_api_changes_no_global_setting(folder, pose_run):
+    script = f"""
+import sys, h2o_former
+assert "torch" not in sys.modules
+import logging, cv2, torch
+state = lambda: (torch.get_num_threads(), cv2.getNumThreads(), torch.is_grad_enabled(),
+    torch.get_rng_state().tolist(), torch.backends.cudnn.benchmark,
+    torch.get_float32_matmul_precision(), list(logging.root.handlers))
+before = state()
+h2o_former.Inferencer({str(pose_run)!r})({str(folder)!r})
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

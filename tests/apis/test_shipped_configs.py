@@ -7,6 +7,7 @@ import pytest
 
 from h2o_former.apis.evaluate import evaluate
 from h2o_former.apis.train import train
+from h2o_former.datasets.synthetic.example import write_example
 from h2o_former.engine.config import load_config, shipped_configs
 from h2o_former.errors import InputError
 from tests import layouts
@@ -20,6 +21,8 @@ def tiny(h2o_root, fpha_root, tmp_path_factory):
         "FPHA": fpha_root,
         "SynthHands": layouts.write_synthhands(tmp_path_factory.mktemp("s")),
     }
+
+    write_example(roots.setdefault("Custom", tmp_path_factory.mktemp("own") / "data"), repeats=1)
 
     def config(name, **options):
         shipped = load_config(name)
@@ -56,11 +59,20 @@ def test_estimator_config(name, tiny, estimator, tmp_path):
 @pytest.mark.parametrize("name", names("action/"))
 def test_classifier_config(name, tiny, estimator):
     config = tiny(name)
-    data = "h2o" if config.dataset.type == "H2O" else "fpha" if config.dataset.subset == "all" else "fpha-ho"
-    pose = estimator(f"pose/grid_{data}") if config.keypoints_from == "estimator" else None
+    data = config.dataset.type.lower() + "-ho" * (config.dataset.get("subset") == "hand-object")
+    pose = (
+        estimator("pose/fast_custom" if data == "custom" else f"pose/grid_{data}")
+        if config.keypoints_from == "estimator"
+        else None
+    )
     metrics = evaluate(config, train(config, pose, report=False)).metrics
-    assert metrics["action/clips"] == {"h2o": 5, "fpha": 36, "fpha-ho": 24}[data]
+    assert metrics["action/clips"] == {"h2o": 5, "fpha": 36, "fpha-ho": 24, "custom": 8}[data]
     assert sum(map(sum, metrics["action/confusion"])) == metrics["action/clips"]
+
+
+def test_large_trains_on_a_vision_transformer(tiny):
+    config = tiny("pose/large_h2o", **{"model.backbone": "test_vit"})
+    assert math.isfinite(evaluate(config, train(config, report=False)).metrics["pose/mean_mm"])
 
 
 def test_the_papers_own_darknet_trains(tiny):

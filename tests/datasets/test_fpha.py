@@ -59,7 +59,7 @@ def test_a_lone_skeleton_is_reordered_and_moved_to_the_colour_camera(single):
     reader = FPHA(single)
     assert reader.frames("train") == [Frame(TAKE, 0), Frame(TAKE, 2)]
     assert not reader.has_frames("test") and not reader.has_clips("val")
-    labels = reader.annotations(reader.frames("train"))[1]
+    labels = reader.annotations_with_verbs(reader.frames("train"), "train")[1]
     hand = labels.keypoints.xyz[RIGHT] * 1000
     torch.testing.assert_close(hand[0], ON_AXIS_MM, atol=1e-3, rtol=0)
     source = (hand[:, 0] - hand[0, 0]).round().int()

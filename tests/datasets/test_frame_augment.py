@@ -6,9 +6,12 @@ from scipy.spatial.transform import Rotation
 
 from h2o_former.datasets.frame_augment import FrameAugment
 from h2o_former.datasets.frame_dataset import letterboxed_input
+from h2o_former.datasets.retouch import retouch_batch, retouch_image
 from h2o_former.geometry.camera import Camera, in_view, project
 from h2o_former.geometry.cuboid import box_points, nearest_box
 from h2o_former.registry import ConfigError
+from h2o_former.structures.batches import FrameBatch
+from h2o_former.structures.bundle import stack
 from h2o_former.structures.keypoints import PoseLabels
 
 CAMERA = Camera(320, 310, 300, 190, 640, 360)
@@ -28,6 +31,11 @@ def scene():
     return np.stack(dots, -1).round().astype(np.uint8), labels
 
 
+def augmented(augment, image, camera, labels, size, rng):
+    retouch, camera, labels = augment.draw(camera, labels, size, rng)
+    return retouch_image(image, retouch, size), camera, labels
+
+
 def dot_centres(image):
     # Less the least channel, which removes the grey border.
     weights = image.astype(float) - image.min(-1, keepdims=True)
@@ -44,7 +52,7 @@ def dot_centres(image):
 def test_labels_reproject_onto_the_new_image(size, flip, seed):
     image, labels = scene()
     augment = FrameAugment(flip=flip, pan_degrees=6, roll_degrees=20, zoom=0.2, shift=0.05)
-    image, camera, moved = augment(image, CAMERA, labels, size, np.random.default_rng(seed))
+    image, camera, moved = augmented(augment, image, CAMERA, labels, size, np.random.default_rng(seed))
     expected = project(moved.keypoints.xyz[:, 0], camera.intrinsics).numpy()
     assert image.shape == (size[1], size[0], 3)
     assert np.abs(dot_centres(image)[[1, 0, 2] if flip else [0, 1, 2]] - expected).max() < 0.15
@@ -56,7 +64,7 @@ def test_labels_reproject_onto_the_new_image(size, flip, seed):
 def test_a_flip_carries_an_unannotated_hand_across():
     image, labels = scene()
     labels.known[0], labels.keypoints.scores[0] = False, 0
-    moved = FrameAugment(flip=1)(image, CAMERA, labels, (320, 180), np.random.default_rng(0))[2]
+    moved = augmented(FrameAugment(flip=1), image, CAMERA, labels, (320, 180), np.random.default_rng(0))[2]
     assert moved.annotated.tolist() == [True, False, True]
 
 
@@ -65,7 +73,7 @@ def test_looking_away_gives_absent_entities_and_empty_scenes():
     present = {}
     for name in ("look_away", "empty"):
         views = [
-            FrameAugment(**{name: 1})(image, CAMERA, labels, (64, 36), np.random.default_rng(s))
+            augmented(FrameAugment(**{name: 1}), image, CAMERA, labels, (64, 36), np.random.default_rng(s))
             for s in range(40)
         ]
         for _, camera, moved in views:
@@ -80,7 +88,7 @@ def test_looking_away_gives_absent_entities_and_empty_scenes():
 def test_colour_changes_pixels_and_nothing_else():
     image, labels = scene()
     augment = FrameAugment(hue=0.5, saturation=0.5, exposure=0.5, contrast=0.5)
-    changed, camera, moved = augment(image, CAMERA, labels, (640, 360), np.random.default_rng(0))
+    changed, camera, moved = augmented(augment, image, CAMERA, labels, (640, 360), np.random.default_rng(0))
     assert camera == CAMERA
     assert torch.equal(moved.keypoints.xyz, labels.keypoints.xyz)
     assert np.abs(changed.astype(int) - image).max() > 20
@@ -96,6 +104,31 @@ def test_letterboxing_keeps_the_projection(familiar):
     expected = project(labels.keypoints.xyz[:, 0], fitted.intrinsics).numpy()
     assert np.abs(dot_centres(fitted.images.numpy()) - expected).max() < 0.15
     assert fitted.intrinsics[0] / fitted.intrinsics[1] == pytest.approx(familiar.fx / familiar.fy, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "augment",
+    [
+        FrameAugment(flip=0.5),
+        FrameAugment(
+            flip=0.5, pan_degrees=9, roll_degrees=20, zoom=0.3, look_away=0.3, hue=0.3, contrast=0.3
+        ),
+    ],
+)
+def test_the_devices_pixels_are_those_of_opencv(augment):
+    image, labels = (
+        cv2.GaussianBlur(
+            np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8), (3, 3), 0
+        ),
+        scene()[1],
+    )
+    retouches = [
+        augment.draw(CAMERA.resized(160, 90), labels, (160, 90), np.random.default_rng(s))[0]
+        for s in range(8)
+    ]
+    batch = stack([FrameBatch(torch.from_numpy(image), torch.ones(4), retouch=each) for each in retouches])
+    expected = np.stack([retouch_image(image, each, (160, 90)) for each in retouches])
+    assert np.abs(retouch_batch(batch).images.numpy() - expected.astype(int)).max() <= 3
 
 
 def test_a_setting_out_of_range_is_named():

@@ -31,7 +31,7 @@ def root(tmp_path):
 
 
 def test_reads_the_slots_in_order(root):
-    labels = H2O(root).annotations([Frame(TAKE, 1), Frame(TAKE, 2)])
+    labels = H2O(root).annotations_with_verbs([Frame(TAKE, 1), Frame(TAKE, 2)], "train")
     assert labels.keypoints.xyz[0, :, 1].flatten().tolist() == pytest.approx(
         [0.03, 0.04, 0.05, 1.03, 1.04, 1.05, 2.03, 2.04, 2.05]
     )

@@ -50,7 +50,7 @@ def test_a_sample_is_the_hand_the_background_and_the_labelled_cuboid(root):
     hand = (read_image(reader.image_path(frame)) != GREEN).any(-1)
     hand_in_front = set()
     for seed in range(12):
-        image, labels = reader.training_sample(frame, given, np.random.default_rng(seed))
+        image, labels = reader.training_sample(frame, given, np.random.default_rng(seed), read_image)
         box = labels.keypoints.xyz[OBJECT]
         assert overlap(image.any(-1), hand | outline(box, COLOUR_CAMERA.resized(160, 120))) > 0.93
         torch.testing.assert_close(box_size(box), torch.tensor(CUBOID_SIZE_M))
@@ -67,7 +67,9 @@ def test_samples_follow_the_seed(root, settings):
     reader = SynthHands(root, **settings)
     frame = reader.frames("train")[0]
     given = reader.annotations([frame])[0]
-    images = [reader.training_sample(frame, given, np.random.default_rng(s))[0] for s in (0, *range(8))]
+    images = [
+        reader.training_sample(frame, given, np.random.default_rng(s), read_image)[0] for s in (0, *range(8))
+    ]
     assert (images[0] == images[1]).all() and (images[1] != images[2]).any()
     assert not any((image == GREEN).all(-1).any() for image in images)
     assert any((image == (255, 0, 0)).all(-1).any() for image in images) == bool(settings)

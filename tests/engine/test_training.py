@@ -16,9 +16,9 @@ POSE = TINY["FastEstimator"]
 
 
 def test_the_work_directory(pose_run):
-    assert {"epoch_1.pth", "best.pth", "last_checkpoint", "fast_h2o.py", "report.html"} <= set(
+    assert {"epoch_1.pth", "best.pth", "last_checkpoint", "fast_h2o.py", "report.html"} <= {
         path.name for path in pose_run.iterdir()
-    )
+    }
     assert "eta: " in next(pose_run.glob("*/*.log")).read_text()
     content = torch.load(pose_run / "epoch_1.pth", weights_only=True)
     assert content["labels"]["actions"] == list(H2O_LABELS.actions)
@@ -102,6 +102,13 @@ def test_tensorboard_and_mixed_precision_on_request(h2o_root, tmp_path):
     run("train pose/fast_h2o --tensorboard --amp", data_root=h2o_root, work_dir=tmp_path, cfg_options=POSE)
     assert list(tmp_path.glob("*/vis_data/events.out.tfevents.*"))
     assert "float16" in next(tmp_path.glob("*/*.log")).read_text()
+
+
+def test_the_gpus_route_to_a_batch_also_trains(pose_run, h2o_root, tmp_path):
+    options = POSE | {"augment_on_device": True, "torch_compile.backend": "eager"}
+    run("train pose/fast_h2o", data_root=h2o_root, work_dir=tmp_path, cfg_options=options)
+    on_host, on_device = (Checkpoint.load(path).history[0]["loss"] for path in (pose_run, tmp_path))
+    assert on_device == pytest.approx(on_host, rel=0.02)
 
 
 def test_two_processes_train_and_score_as_one(h2o_root, tmp_path):

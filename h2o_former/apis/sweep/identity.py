@@ -8,8 +8,10 @@ from typing import Any
 from mmengine.config import Config
 
 from h2o_former.apis.feed import choose_feed
-from h2o_former.datasets.keypoint_cache import data_digest, digest
+from h2o_former.datasets.cache import digest
+from h2o_former.datasets.keypoint_cache import frame_stamps
 from h2o_former.datasets.reader import Reader
+from h2o_former.datasets.untrimmed import untrimmed_runs
 from h2o_former.engine.building import build_reader
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.structures.index import Frame, Split
@@ -18,8 +20,8 @@ _TEST_TIME_KEYS = ("test_sampler", "test_augment", "test_dataset", "test_dataloa
 _BOOKKEEPING_KEYS = ("work_dir", "data_root", "cache_dir", "device", "default_hooks", "visualizer")
 
 
-def _labels_digest(reader: Reader, frames: Sequence[Frame]) -> str:
-    labels = reader.annotations(frames)
+def _labels_digest(reader: Reader, frames: Sequence[Frame], split: Split) -> str:
+    labels = reader.annotations_with_verbs(frames, split)
     tensors = (
         labels.keypoints.xyz,
         labels.keypoints.scores,
@@ -52,7 +54,11 @@ class Namer:
     def data(self, config: Config, pose: Path | None, split: Split) -> str:
         settings = config.to_dict()
         key = digest(
-            [[settings.get(k) for k in ("task", "data_root", "dataset", "test_dataset")], str(pose), split]
+            [
+                [settings.get(k) for k in ("task", "data_root", "dataset", "test_dataset", "timeline")],
+                str(pose),
+                split,
+            ]
         )
         if key not in self._data:
             self._data[key] = digest(self._describe(config, pose, split))
@@ -62,11 +68,12 @@ class Namer:
         reader = build_reader(config, split)
         if config.task == "pose":
             frames = reader.frames(split)
-            return [data_digest(reader, frames), _labels_digest(reader, frames)]
+            return [frames, frame_stamps(reader, frames), _labels_digest(reader, frames, split)]
         clips, estimator = reader.clips(split), choose_feed(config, reader, pose, None).estimator
+        clips += untrimmed_runs(reader, split) if config.timeline else []
         frames = [frame for clip in clips for frame in clip.frames]
         listed = [[clip.id, clip.take, list(clip.numbers), clip.action] for clip in clips]
         if estimator is None:
-            return [listed, _labels_digest(reader, frames)]
+            return [listed, _labels_digest(reader, frames, split)]
         estimator.clip_keypoints(reader, clips)
-        return [listed, estimator.checkpoint.fingerprint, data_digest(reader, frames)]
+        return [listed, estimator.checkpoint.fingerprint, frame_stamps(reader, frames)]

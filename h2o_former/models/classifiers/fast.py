@@ -80,7 +80,8 @@ class FastClassifier(Classifier):
         action, verb, thing = self._logits(rows, real)
 
         def entropy(logits: Tensor, targets: Tensor) -> Tensor:
-            wanted = functional.one_hot(targets, logits.shape[1]).float()
+            # A target of -1 asks for no class in particular.
+            wanted = (targets[:, None] == torch.arange(logits.shape[1], device=targets.device)).float()
             wanted = wanted.lerp(wanted.roll(1, 0), share)
             return functional.cross_entropy(logits, wanted, label_smoothing=self.label_smoothing)
 

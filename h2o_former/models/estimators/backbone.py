@@ -1,5 +1,6 @@
 """A timm network as a source of feature maps."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,6 +42,8 @@ def _modules_through(network: nn.Module, last: str) -> list[nn.Module]:
 class Backbone(nn.Module):
     """RGB bytes (B, H, W, 3) to the network's last feature map at each of `strides`.
 
+    A plain vision transformer has one stride, so its last blocks' maps are resampled to them.
+
     Args:
         frozen_norm: Keep every batch norm's statistics and weights as they start.
         frozen_stride: Keep the layers down to this stride as they start; 0 trains them all.
@@ -57,8 +60,15 @@ class Backbone(nn.Module):
         if ":" in name or not timm.is_model(name):
             raise ConfigError(f"model.backbone: timm has no model named {name!r}")
         self.name = name
-        network: Any = timm.create_model(name, features_only=True)
+        self.options: dict[str, Any] = {"features_only": True}
+        self.resampled_strides: Sequence[int] = ()
+        if timm.models.is_model_in_modules(name, ["vision_transformer"]):
+            self.options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
+            self.resampled_strides = strides
+        network: Any = timm.create_model(name, **self.options)
         last_at = {stride: level for level, stride in enumerate(network.feature_info.reduction())}
+        if self.resampled_strides:
+            last_at = {stride: level for level, stride in enumerate(strides, -len(strides))}
         if missing := {*strides, frozen_stride} - {*last_at, 0}:
             raise ConfigError(f"model.backbone: {name} has strides {list(last_at)}, not {min(missing)}")
         self.levels = [last_at[stride] for stride in strides]
@@ -86,7 +96,7 @@ class Backbone(nn.Module):
 
     def load_pretrained(self) -> None:
         try:
-            source = timm.create_model(self.name, features_only=True, pretrained=True)
+            source = timm.create_model(self.name, pretrained=True, **self.options)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"{self.name}: could not get its weights ({type(error).__name__}); "
@@ -100,4 +110,7 @@ class Backbone(nn.Module):
         rows = images.flatten(2).float().sub_(self.mean.repeat(width)).div_(self.std.repeat(width))
         maps = self.network(rearrange(rows, "b h (w c) -> b c h w", c=3))
         chosen = [maps[level] for level in self.levels]
+        for place, stride in enumerate(self.resampled_strides):
+            size = (math.ceil(images.shape[1] / stride), math.ceil(width / stride))
+            chosen[place] = nn.functional.interpolate(chosen[place], size, mode="bilinear")
         return [rearrange(m, "b h w c -> b c h w") for m in chosen] if self.channels_last_maps else chosen

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from h2o_former.registry import ConfigError
@@ -42,4 +43,14 @@ class Estimator(nn.Module, ABC):
         """Weighted terms, each named `loss_...`, whose sum is minimised."""
 
     @abstractmethod
-    def predict(self, batch: FrameBatch) -> Keypoints: ...
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """The heavy part, which can run in lower precision. It takes RGB bytes and returns fp32."""
+
+    @abstractmethod
+    def decode(self, outputs: Sequence[Tensor], intrinsics: Tensor) -> Keypoints:
+        """The light part, which needs fp32."""
+
+    def predict(self, batch: FrameBatch) -> Keypoints:
+        outputs = self(batch.images)
+        with torch.autocast(batch.images.device.type, enabled=False):
+            return self.decode(outputs, batch.intrinsics)

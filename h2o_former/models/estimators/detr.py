@@ -91,12 +91,12 @@ class DetrEstimator(QueryEstimator):
         elif self.pretrained:
             self.backbone.load_pretrained()
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> tuple[Tensor]:
         """Every decoder layer's queries, (L, B, Q, width)."""
-        return self.transformer(self.project(self.backbone(images)[0]))[0].float()
+        return (self.transformer(self.project(self.backbone(images)[0]))[0].float(),)
 
     def loss(self, batch: FrameBatch) -> dict[str, Tensor]:
-        labels, queries = batch.require_labels(), self(batch.images)
+        labels, (queries,) = batch.require_labels(), self(batch.images)
         with torch.autocast(queries.device.type, enabled=False):
             located = self.located(labels)
             target = self.codec.encode(labels.keypoints.xyz, batch.intrinsics)
@@ -107,11 +107,10 @@ class DetrEstimator(QueryEstimator):
             matched = distance.gather(-1, chosen.clamp(min=0)[..., None])[..., 0]
             return {"loss_class": class_loss, "loss_keypoints": masked_mean(matched.sum(0), located.any(-1))}
 
-    def predict(self, batch: FrameBatch) -> Keypoints:
-        queries = self(batch.images)[-1]
-        with torch.autocast(queries.device.type, enabled=False):
-            logits = self.classify(queries)
-            scores, chosen = self.most_probable(logits)
-            embeddings = gather_queries(queries, chosen)
-            xyz = self.codec.decode(self.regress(embeddings).unflatten(-1, (POINTS, 3)), batch.intrinsics)
-            return self.keypoints(xyz, scores, gather_queries(logits, chosen), embeddings)
+    def decode(self, outputs: Sequence[Tensor], intrinsics: Tensor) -> Keypoints:
+        queries = outputs[0][-1]
+        logits = self.classify(queries)
+        scores, chosen = self.most_probable(logits)
+        embeddings = gather_queries(queries, chosen)
+        xyz = self.codec.decode(self.regress(embeddings).unflatten(-1, (POINTS, 3)), intrinsics)
+        return self.keypoints(xyz, scores, gather_queries(logits, chosen), embeddings)

@@ -1,6 +1,7 @@
 """Our estimator: a few queries over a small backbone, read out through heatmaps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +16,7 @@ from h2o_former.models.estimators.readout import HeatmapReadout, Lifter
 from h2o_former.models.estimators.transformer import QueryTransformer
 from h2o_former.registry import ESTIMATORS
 from h2o_former.structures.batches import FrameBatch
-from h2o_former.structures.keypoints import Keypoints, PoseLabels
+from h2o_former.structures.keypoints import PRESENT_FROM, Keypoints, PoseLabels
 from h2o_former.structures.labels import LabelSet
 from h2o_former.structures.skeleton import OBJECT, SLOTS
 
@@ -100,17 +101,21 @@ class FastEstimator(QueryEstimator):
             fractions = (pixels / pixels.new_tensor(self.image_size)).clamp(0, 1)
             middles = masked_mean(fractions, located[..., None], dim=-2)
             distance = (self.locate(queries).sigmoid()[:, :, None] - middles[:, :, None]).abs().sum(-1)
-            chosen, class_loss = self.match_and_classify(self.classify(queries), distance, labels)
+            logits = self.classify(queries)
+            chosen, class_loss = self.match_and_classify(logits, distance, labels)
             matched = distance.gather(-1, chosen.clamp(min=0)[..., None])[..., 0]
 
-            embeddings = gather_queries(queries[-1], chosen[-1])
+            # An entity out of view is still scored, so its best guess is trained too, gently.
+            read = torch.where(chosen[-1] >= 0, chosen[-1], self.most_probable(logits[-1])[1])
+            weights = labels.known * (labels.keypoints.scores * self.learnt_slots)[..., None]
+            embeddings = gather_queries(queries[-1], read)
             heatmaps = self.heatmaps(embeddings, feature_map)
-            xyz = self.lift(embeddings, heatmaps, batch.intrinsics)
+            steps = torch.stack(self.lift(embeddings, heatmaps, batch.intrinsics, located.any(-1)))
             return {
                 "loss_class": 0.5 * class_loss,
                 "loss_middle": masked_mean(matched.sum(0), located.any(-1)),
-                "loss_heatmap": masked_mean(self.heatmaps.cross_entropy(heatmaps.log_probs, pixels), located),
-                "loss_xyz": 30 * masked_mean((xyz - truth).norm(dim=-1), located),
+                "loss_heatmap": masked_mean(self.heatmaps.cross_entropy(heatmaps.log_probs, pixels), weights),
+                "loss_xyz": 30 * masked_mean((steps - truth).norm(dim=-1), weights),
             }
 
     def _remember_box_sizes(self, labels: PoseLabels) -> None:
@@ -119,15 +124,15 @@ class FastEstimator(QueryEstimator):
         sizes = boxes.T @ box_size(labels.keypoints.xyz[:, OBJECT]) / counts.clamp(min=1)
         self.box_sizes.copy_(torch.where(counts > 0, sizes, self.box_sizes))
 
-    def predict(self, batch: FrameBatch) -> Keypoints:
-        queries, feature_map = self(batch.images)
-        with torch.autocast(queries.device.type, enabled=False):
-            logits = self.classify(queries[-1])
-            scores, chosen = self.most_probable(logits)
-            embeddings = gather_queries(queries[-1], chosen)
-            xyz = self.lift(embeddings, self.heatmaps(embeddings, feature_map), batch.intrinsics)
-            keypoints = self.keypoints(xyz, scores, gather_queries(logits, chosen), embeddings)
-            size = self.box_sizes[keypoints.object_probs.argmax(-1)]
-            size = torch.where(size > 0, size, box_size(xyz[:, OBJECT]))
-            xyz[:, OBJECT] = nearest_box(xyz[:, OBJECT], size)
-            return keypoints
+    def decode(self, outputs: Sequence[Tensor], intrinsics: Tensor) -> Keypoints:
+        queries, feature_map = outputs[0][-1], outputs[1]
+        logits = self.classify(queries)
+        scores, chosen = self.most_probable(logits)
+        embeddings = gather_queries(queries, chosen)
+        xyz = self.lift(
+            embeddings, self.heatmaps(embeddings, feature_map), intrinsics, scores >= PRESENT_FROM
+        )[-1]
+        keypoints = self.keypoints(xyz, scores, gather_queries(logits, chosen), embeddings)
+        size = self.box_sizes[keypoints.object_probs.argmax(-1)]
+        box = nearest_box(xyz[:, OBJECT], torch.where(size > 0, size, box_size(xyz[:, OBJECT])))
+        return replace(keypoints, xyz=torch.cat([xyz[:, :OBJECT], box[:, None]], dim=1))

@@ -96,16 +96,16 @@ class GridEstimator(Estimator):
         else:
             self.backbone.load_weights(Path(self.darknet_weights).expanduser())
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> tuple[Tensor]:
         """RGB bytes (B, H, W, 3) to each slot's vector in each cell, (B, S, cells, channels)."""
         fine, coarse = self.backbone(images)
         rows, columns = self.codec.rows, self.codec.columns
         grid = self.head(_fitted(fine, (2 * rows, 2 * columns)), _fitted(coarse, (rows, columns)))
-        return rearrange(grid, "b s z v u c -> b s (z v u) c")
+        return (rearrange(grid, "b s z v u c -> b s (z v u) c"),)
 
     def loss(self, batch: FrameBatch) -> dict[str, Tensor]:
         labels = batch.require_labels()
-        grid = self(batch.images)
+        (grid,) = self(batch.images)
         xyz, located = labels.keypoints.xyz[:, self.slots], labels.located[:, self.slots]
         present = located.any(-1)
         cells, true_offsets = self.codec.encode(xyz, located, batch.intrinsics)
@@ -130,9 +130,9 @@ class GridEstimator(Estimator):
             sums["loss_noun"] = _cross_entropy(reading.noun_logits, labels.object_class, carriers)
         return {name: total / len(grid) for name, total in sums.items()}
 
-    def predict(self, batch: FrameBatch) -> Keypoints:
-        grid = self(batch.images)
-        reading = self._read(grid, grid[..., CONFIDENCE].argmax(-1), batch.intrinsics)
+    def decode(self, outputs: Sequence[Tensor], intrinsics: Tensor) -> Keypoints:
+        (grid,) = outputs
+        reading = self._read(grid, grid[..., CONFIDENCE].argmax(-1), intrinsics)
         scores = (reading.confidence_logits - self.present_logit).sigmoid()
         object_probs, verb_probs = scores.new_zeros(scores.shape[0], self.objects), None
         if self.nouns:

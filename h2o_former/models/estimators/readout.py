@@ -15,6 +15,7 @@ from h2o_former.structures.skeleton import POINTS, SLOTS
 _SIGMA_CELLS = 0.8
 # How far the points of a hand or a held object typically lie from their middle.
 _TYPICAL_SPREAD_M = 0.055
+_TYPICAL_DEPTH_M = 0.45
 _POINT_FEATURES = 16
 
 
@@ -85,6 +86,9 @@ class Lifter(nn.Module):
     It works on rays, not pixels, and predicts an entity's size, not its distance: distance is that
     size over the angle that the entity spans. So any zoom or camera gives the same metres. It also
     moves each point sideways, since a soft-argmax cannot leave the image.
+
+    A large hand far away looks like a small one near by, so a second step rescales each entity
+    in view of where the others are: a hand is at the depth of the object that it holds.
     """
 
     def __init__(self, width: int, map_width: int, hidden: int = 256) -> None:
@@ -93,22 +97,35 @@ class Lifter(nn.Module):
         self.embed = _per_slot_linear(width + POINTS * (_POINT_FEATURES + 3) + 2, hidden)
         self.mix = _per_slot_linear(hidden, hidden)
         self.out = _per_slot_linear(hidden, POINTS * 3 + 1)
-        for parameter in self.out.parameters():
+        self.rescale = nn.Sequential(
+            _per_slot_linear(hidden + len(SLOTS) * 4, hidden // 4),
+            nn.SiLU(),
+            _per_slot_linear(hidden // 4, 1),
+        )
+        for parameter in (*self.out.parameters(), *self.rescale[-1].parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, embeddings: Tensor, heatmaps: Heatmaps, intrinsics: Tensor) -> Tensor:
+    def forward(
+        self, embeddings: Tensor, heatmaps: Heatmaps, intrinsics: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Points (B, 3, 21, 3) before and after the second step, which heeds the `present` (B, 3) slots."""
         directions = rays(heatmaps.pixels, intrinsics)
         middle = directions.mean(-2, keepdim=True)
         spread = ((directions - middle).square().sum(-1, keepdim=True).mean(-2, keepdim=True) + 1e-3).sqrt()
         layout = 2 * (directions - middle) / spread
         points = torch.cat([layout.detach(), 0.3 * heatmaps.blur, self.compress(heatmaps.features)], dim=-1)
-        # The spread itself is withheld: with it, the network could ignore size and learn distances by heart.
         place = 2 * middle.detach()
         hidden = F.silu(
             self.embed(torch.cat([0.5 * embeddings, points.flatten(2), place.flatten(2)], dim=-1))
         )
-        out = self.out(hidden + F.silu(self.mix(hidden)))
+        hidden = hidden + F.silu(self.mix(hidden))
+        out = self.out(hidden)
         offsets = out[..., 1:].unflatten(-1, (POINTS, 3))
         size = (math.log(_TYPICAL_SPREAD_M) + 0.1 * out[..., :1, None]).clamp(max=0).exp()
         depth = size / spread.detach() + 0.02 * offsets[..., 2:]
-        return torch.cat([(directions + 0.02 * offsets[..., :2]) * depth, depth], dim=-1)
+        alone = torch.cat([(directions + 0.02 * offsets[..., :2]) * depth, depth], dim=-1)
+
+        centres = (alone.detach().mean(-2) - alone.new_tensor([0, 0, _TYPICAL_DEPTH_M])) / 0.03
+        scene = (F.pad(centres, (0, 1), value=1) * present[..., None]).flatten(1)
+        factor = self.rescale(torch.cat([hidden, scene[:, None].expand(-1, len(SLOTS), -1)], dim=-1))
+        return alone, alone * (0.3 * (factor / 3).tanh()).exp()[..., None]

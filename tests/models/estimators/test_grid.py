@@ -44,7 +44,7 @@ def scripted(**settings):
     model = small(**settings)
     grid = torch.zeros(1, len(model.slots), 20, 72)
     grid[..., 3:63] = 0.5
-    model.forward = lambda images: grid.requires_grad_()
+    model.forward = lambda images: (grid.requires_grad_(),)
     return model, grid
 
 
@@ -164,7 +164,7 @@ def test_it_learns_roots_beyond_the_grid_and_absence():
 
 def test_a_backbone_that_does_not_pad():
     model = small(backbone="inception_v3", image_size=(128, 96))
-    assert model(torch.zeros(2, 96, 128, 3)).shape == (2, 3, 5 * 3 * 4, 72)
+    assert model(torch.zeros(2, 96, 128, 3))[0].shape == (2, 3, 5 * 3 * 4, 72)
 
 
 @pytest.mark.parametrize(

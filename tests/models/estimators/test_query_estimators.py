@@ -146,5 +146,5 @@ def test_decoder_equals_that_of_transformers():
     )
     pixels = (images / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     with torch.no_grad():
-        gap = (ours(images)[-1] - theirs(pixels.permute(0, 3, 1, 2)).last_hidden_state).abs().max()
+        gap = (ours(images)[0][-1] - theirs(pixels.permute(0, 3, 1, 2)).last_hidden_state).abs().max()
     assert gap < 1e-3

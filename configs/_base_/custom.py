@@ -1,0 +1,2 @@
+data_root = "data/custom"
+dataset = dict(type="Custom")

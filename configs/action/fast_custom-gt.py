@@ -1,0 +1,3 @@
+_base_ = "fast_custom.py"
+
+keypoints_from = "labels"

@@ -1,0 +1,73 @@
+"""What `Inferencer` returns: NumPy arrays in metres and seconds, in the camera's frame.
+
+x points right, y down and z forward. The slots are the left hand, the right hand and the object.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from h2o_former.geometry.camera import Camera
+from h2o_former.structures.keypoints import PRESENT_FROM
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Segment(Action):
+    """An action from `start_s` up to `end_s`."""
+
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """Attributes:
+    keypoints_m: (..., 3, 21, 3). An absent slot holds only a guess.
+    scores: (..., 3), from 0 to 1.
+    object_probs: (..., objects), in the order of `Inferencer.objects`.
+    object_pose: (..., 4, 4), from the box's own centred frame to the camera's.
+    object_name: The likeliest class over the frames that have an object, if any do.
+    camera: The frames' camera.
+    camera_assumed: True if none was given. The metres are then only as right as that guess.
+    """
+
+    keypoints_m: np.ndarray
+    scores: np.ndarray
+    object_probs: np.ndarray
+    object_pose: np.ndarray
+    object_name: str | None
+    camera: Camera
+    camera_assumed: bool
+
+    @property
+    def present(self) -> np.ndarray:
+        """(..., 3) booleans."""
+        return self.scores >= PRESENT_FROM
+
+
+@dataclass(frozen=True, eq=False)
+class FramePrediction(Poses):
+    """One frame of a stream, with the running action if there is one."""
+
+    action: Action | None
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction(Poses):
+    """T frames.
+
+    Attributes:
+        times_s: (T,), from the first frame.
+        actions: The likeliest five, taking all the frames as one clip. Empty if no frame has a hand.
+        timeline: None unless the classifier was trained with `timeline=True`.
+    """
+
+    times_s: np.ndarray
+    actions: list[Action]
+    timeline: list[Segment] | None
