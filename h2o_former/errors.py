@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """A fault in a file, config or argument. Its message is one line: where, then why."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal asked the job to stop. `args` are its number and, if there is one, what was saved."""

@@ -113,6 +113,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield partial
         os.replace(partial, path)
+    except OSError as error:
+        if error.filename not in (None, str(partial)):
+            raise
+        raise InputError(f"{path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -5,16 +5,18 @@ from those meets worse input at test time than it has known.
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from mmengine.config import Config
 
 from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.apis.feed import Feed
-from h2o_former.apis.fitting import fit, stopped_run
+from h2o_former.apis.fitting import fit
 from h2o_former.apis.pose_job import pose_job
 from h2o_former.datasets.cache import digest
 from h2o_former.datasets.keypoint_cache import frame_stamps
-from h2o_former.engine.config import named_config
+from h2o_former.engine.checkpoint import Checkpoint
+from h2o_former.engine.config import blaming, check_config, named_config
 from h2o_former.registry import ConfigError
 from h2o_former.structures.index import Clip
 from h2o_former.structures.keypoints import Keypoints
@@ -42,12 +44,19 @@ def out_of_fold_keypoints(
             / data
             / f"{fold + 1}of{folds}"
         )
-        here = {key: config[key] for key in ("data_root", "dataset", "device", "cache_dir")} | {
-            "work_dir": str(work_dir)
-        }
-        settings = named_config(estimator.checkpoint.config | here, "fold.py")
-        fit(settings, pose_job(settings, withheld), stopped_run(settings, resume=True))
+        settings = _fold_config(estimator.checkpoint, config, work_dir)
+        fit(settings, pose_job(settings, withheld), resume=True, wait=True)
         unseen = [clip for clip in clips if clip.take in withheld]
         fold_feed = Feed(feed.reader, TrainedEstimator(work_dir, config.device, cache_dir=config.cache_dir))
         found.update(zip((clip.id for clip in unseen), fold_feed.keypoints(unseen, inputs), strict=True))
     return [found[clip.id] for clip in clips]
+
+
+def _fold_config(checkpoint: Checkpoint, config: Config, work_dir: Path) -> Config:
+    """The estimator's recipe on this machine and data. It may be a stranger's, so it names nothing to run."""
+    ours = {key: config[key] for key in ("data_root", "dataset", "device", "cache_dir", "visualizer")}
+    plain = {"work_dir": str(work_dir), "custom_hooks": [], "torch_compile": {}}
+    settings = named_config(checkpoint.config | ours | plain, "fold.py")
+    with blaming(checkpoint.path):
+        check_config(settings)
+    return settings

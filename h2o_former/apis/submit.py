@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from mmengine.config import Config
+from mmengine.dist import master_only
 
 from h2o_former.apis.classifier import TrainedClassifier
 from h2o_former.apis.estimator import TrainedEstimator
@@ -45,7 +46,7 @@ def submit(
             raise InputError(f"{estimator.checkpoint.path}: does not estimate both hands")
         reader = _reader(data_root, dataset)
         clips = reader.clips(split)
-        write_hand_submission(out, clips, estimator.clip_keypoints(reader, clips), "RGB")
+        master_only(write_hand_submission)(out, clips, estimator.clip_keypoints(reader, clips), "RGB")
         return "RGB"
 
     if action is None:
@@ -58,7 +59,7 @@ def submit(
     clips = feed.reader.clips(split)
     probabilities = classifier.probabilities(feed.keypoints(clips, classifier.network.inputs))
     modality = _modality(classifier, feed)
-    write_action_submission(out, clips, probabilities.argmax(-1).tolist(), modality)
+    master_only(write_action_submission)(out, clips, probabilities.argmax(-1).tolist(), modality)
     return modality
 
 

@@ -30,7 +30,7 @@ def train(config: Config, pose: str | Path | None = None, resume: bool = False, 
             )
         resumed = stopped_run(config, resume)
         job = pose_job(config) if config.task == "pose" else action_job(config, pose, resumed)
-        fit(config, job, resumed)
+        fit(config, job, resume)
     work_dir = Path(config.work_dir)
     if report:
         evaluation = (

@@ -96,6 +96,7 @@ def test(options: Namespace) -> None:
 
 
 def submit(options: Namespace) -> None:
+    join_processes(options.launcher)
     modality = submit_api.submit(
         options.out,
         options.data_root,
@@ -105,7 +106,8 @@ def submit(options: Namespace) -> None:
         options.split,
         options.device,
     )
-    print(f"Wrote and validated {options.out} ({modality})")
+    if is_main_process():
+        print(f"Wrote and validated {options.out} ({modality})")
 
 
 def score(options: Namespace) -> None:

@@ -1,6 +1,6 @@
 """Each command's arguments."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,6 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--launcher": dict(
         choices=["none", "pytorch", "slurm"], default="none", help="what started the processes"
     ),
-    "--local-rank": dict(type=int, help=SUPPRESS),
     "--cfg-options": dict(metavar="K=V", nargs="+", action="extend", default=[], help="override settings"),
     "--split": dict(choices=["val", "test"], default="test", help="default: test"),
     "--out": dict(metavar="F", type=Path, help="write the metrics to this JSON file"),
@@ -73,19 +72,17 @@ _COMMANDS: dict[str, tuple[str, str, dict[str, dict[str, Any]]]] = {
     ),
     "train": (
         "train an estimator or a classifier",
-        "config --data-root --work-dir --pose --seed --resume --amp --tensorboard --launcher --local-rank "
-        "--cfg-options",
+        "config --data-root --work-dir --pose --seed --resume --amp --tensorboard --launcher --cfg-options",
         {},
     ),
     "test": (
         "score a checkpoint",
-        "config checkpoint --data-root --split --pose --out --report --show-dir --launcher --local-rank "
-        "--cfg-options",
+        "config checkpoint --data-root --split --pose --out --report --show-dir --launcher --cfg-options",
         {},
     ),
     "submit": (
         "write a file for the H2O challenge",
-        "--pose --action --data-root --track --split --out --device",
+        "--pose --action --data-root --track --split --out --device --launcher",
         {"--data-root": _REQUIRED, "--out": {"default": Path("answer.zip"), "help": "default: answer.zip"}},
     ),
     "score": (

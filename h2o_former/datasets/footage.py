@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import cv2
 import numpy as np
 
-from h2o_former.datasets.images import IMAGE_SUFFIXES, read_image
+from h2o_former.datasets.images import IMAGE_SUFFIXES, check_pixels, read_image
 from h2o_former.errors import InputError
 
 # The rate of H2O and FPHA, which classifiers count time in.
@@ -59,9 +60,11 @@ def _open_video(path: Path) -> Footage:
     import decord  # Imported before torch, it can hang or crash.
 
     try:
+        with av.open(str(path)) as header:
+            check_pixels(header.streams.video[0].width, header.streams.video[0].height, path)
         reader = decord.VideoReader(str(path))
         times = reader.get_frame_timestamp(range(len(reader)))[:, 0].astype(float)
-    except (RuntimeError, decord.DECORDError):
+    except (av.FFmpegError, IndexError, RuntimeError, decord.DECORDError):
         raise InputError(f"{path}: not a video, or cut off") from None
 
     def shots() -> Iterator[Shot]:

@@ -11,7 +11,7 @@ from h2o_former.files import read_rows
 from h2o_former.registry import ConfigError, check_choice
 from h2o_former.structures.index import Split
 
-_HEADINGS: dict[str, Split] = {"Training": "train", "Test": "test"}
+_HEADINGS: dict[str, Split] = {"training": "train", "test": "test"}
 
 
 class Take(NamedTuple):
@@ -25,9 +25,9 @@ def read_split_file(path: Path) -> dict[Split, list[Take]]:
     listed: dict[Split, list[Take]] = {"train": [], "test": []}
     section = None
     for row in read_rows(path):
-        name = row.fields[0]
-        if name in _HEADINGS:
-            section = listed[_HEADINGS[name]]
+        name = row.fields[0].replace("\\", "/").capitalize()
+        if name.lower() in _HEADINGS:
+            section = listed[_HEADINGS[name.lower()]]
             continue
         if section is None:
             raise row.error("expected the heading 'Training' or 'Test'")

@@ -1,14 +1,37 @@
 """Image files to arrays."""
 
+import io
+import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from h2o_former.errors import InputError
 from h2o_former.files import atomic_path
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+MAX_PIXELS = 128_000_000
+
+
+def check_pixels(width: int, height: int, name: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name}: is {width}x{height}, but the limit is {MAX_PIXELS // 10**6} megapixels")
+
+
+def _is_an_image(encoded: np.ndarray, path: Path) -> bool:
+    """By its header alone, so that one too large is refused before it is decoded."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            check_pixels(*Image.open(io.BytesIO(encoded.data), formats=_FORMATS).size, path)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: is far over the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -17,7 +40,7 @@ def read_image(path: Path) -> np.ndarray:
         encoded = np.fromfile(path, dtype=np.uint8)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    image = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB) if encoded.size else None
+    image = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB) if _is_an_image(encoded, path) else None
     if image is None:
         raise InputError(f"{path}: not an image, or cut off")
     return image

@@ -28,9 +28,6 @@ class CachedTake:
         images = str(reader.image_path(frames[0]).parent.resolve())
         self.path = root / "keypoints" / digest([VERSION, *estimator]) / f"{digest(images)}.npz"
         self.wanted = dict(zip(frames, frame_stamps(reader, frames), strict=True))
-        self.read()
-
-    def read(self) -> None:
         arrays = read_arrays(self.path) or {}
         self.numbers, self.stamps = (arrays.pop(name, np.empty(0)).tolist() for name in ("numbers", "stamps"))
         self.keypoints = [Keypoints(**{k: torch.from_numpy(v) for k, v in arrays.items()})] if arrays else []

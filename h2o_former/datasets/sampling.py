@@ -10,6 +10,8 @@ from torch import Tensor
 from h2o_former.registry import ConfigError, check_choice
 
 SAMPLER_KINDS = ("uniform", "segment-random", "all", "shuffled")
+# Attention and smoothing grow with the square of this.
+MAX_SAMPLED = 10_000
 
 
 class Dice:
@@ -58,8 +60,10 @@ class Sampler:
 
     def __post_init__(self) -> None:
         check_choice(self.kind, SAMPLER_KINDS, "sampler.kind")
-        if type(self.segments) is not int or self.segments < 1:
-            raise ConfigError(f"sampler.segments is {self.segments!r}; give a whole number from 1 up")
+        if type(self.segments) is not int or not 1 <= self.segments <= MAX_SAMPLED:
+            raise ConfigError(
+                f"sampler.segments is {self.segments!r}; give a whole number from 1 to {MAX_SAMPLED:,}"
+            )
 
     def counts(self, lengths: Tensor) -> Tensor:
         """(B,): how many of each clip's indices are not padding."""
@@ -68,6 +72,10 @@ class Sampler:
     def indices(self, lengths: Tensor, dice: Dice) -> Tensor:
         """(B, N) frame indices for clips of `lengths` (B,). `all` pads with each clip's last frame."""
         if self.kind == "all":
+            if lengths.max() > MAX_SAMPLED:
+                raise ConfigError(
+                    f"sampler 'all' takes up to {MAX_SAMPLED:,} frames, not {int(lengths.max()):,}"
+                )
             return torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1)
         instants = dice.uniform(self.segments) if self.kind == "segment-random" else 0.5
         spans = torch.arange(self.segments, dtype=torch.float64)

@@ -1,6 +1,7 @@
 """The checkpoint format: plain data and tensors, so that loading one runs no code."""
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -73,8 +74,10 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         content = {name: getattr(self, name) for name in _STORED}
         content |= {"format": FORMAT, "version": VERSION, "labels": self.labels.to_dict()}
+        # In memory first: torch reports a full disk only as an internal error.
+        torch.save(content, serialised := io.BytesIO())
         with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save(content, file)
+            file.write(serialised.getbuffer())
             file.flush()
             os.fsync(file.fileno())
 
@@ -88,8 +91,10 @@ class Checkpoint:
             raise InputError(f"{path}: not a checkpoint of plain data, or cut off") from error
         if not isinstance(content, Mapping) or content.get("format") != FORMAT:
             raise InputError(f"{path}: not an h2o-former checkpoint")
-        if content["version"] > VERSION:
-            raise InputError(f"{path}: checkpoint version {content['version']} needs a newer h2o-former")
+        if (version := content.get("version")) != VERSION:
+            raise InputError(f"{path}: checkpoint version {version} needs a newer h2o-former")
+        if missing := [name for name in _STORED if name not in content]:
+            raise InputError(f"{path}: the checkpoint lacks its {missing[0]}")
         stored = {name: content[name] for name in _STORED}
         stored["labels"] = LabelSet.from_dict(content["labels"])
         checkpoint = cls(**stored, path=path)
@@ -102,9 +107,15 @@ _STORED = [entry.name for entry in fields(Checkpoint) if entry.name != "path"]
 
 
 def epoch_checkpoints(work_dir: Path) -> list[Path]:
-    """Oldest first."""
-    paths = [path for path in work_dir.glob("epoch_*.pth") if re.fullmatch(r"epoch_\d+", path.stem)]
-    return sorted(paths, key=lambda path: int(path.stem.removeprefix("epoch_")))
+    """Oldest first. One from the middle of an epoch also has its iteration in its name."""
+    named = (
+        (re.fullmatch(r"epoch_(\d+)(?:_iter_(\d+))?", path.stem), path)
+        for path in work_dir.glob("epoch_*.pth")
+    )
+    return [
+        path
+        for *_, path in sorted((int(match[1]), int(match[2] or 0), path) for match, path in named if match)
+    ]
 
 
 def _resolve(location: Path) -> Path:

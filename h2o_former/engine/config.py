@@ -114,7 +114,7 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
             raise ConfigError("is a sweep; run it with the sweep command")
         for key, value in (options or {}).items():
             _override(config, key, value)
-        _check(config)
+        check_config(config)
     return config
 
 
@@ -141,7 +141,7 @@ def _override(config: Config, key: str, value: Any) -> None:
         raise ConfigError(f"{key} is not inside a section") from None
 
 
-def _check(config: Config) -> None:
+def check_config(config: Config) -> None:
     check_choice(config.get("task"), _TASK_KEYS, "task")
     known = (*_COMMON_KEYS, *_TASK_KEYS[config.task])
     check_keys(config.keys(), known)
@@ -164,7 +164,7 @@ def _check(config: Config) -> None:
 
 def _check_component(settings: Any, registry: Registry, section: str) -> None:
     name = lookup(settings, "type")
-    component = registry.get(name) if isinstance(name, str) else None
+    component = registry.module_dict.get(str(name))  # `get` would import whatever a dotted name says.
     if component is None:
         raise ConfigError(f"{section}.type: mmengine has no {registry.name} named {name!r}")
     check_keys(settings, ["type", "priority", "convert_to_iter_based", *_parameters(component)], section)

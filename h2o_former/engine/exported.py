@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -90,20 +90,21 @@ class Export(Checkpoint):
         return (ExportedEstimator if self.config["task"] == "pose" else ExportedClassifier)(self, compute)
 
 
-def _openvino() -> Any:
+@cache
+def _core() -> Any:
+    """Kept for good: freeing one leaves a dangling signal stack, and Ctrl-C then crashes."""
     # Its model converter reports usage over the network when imported. It does without that part.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
-    return openvino
+    return openvino.Core()
 
 
 class _Graph:
     """Compiled for each shape that it meets, since fixed shapes run much more quickly."""
 
     def __init__(self, graph: Any, dtype: torch.dtype) -> None:
-        self.core = _openvino().Core()
-        self.model = self.core.read_model(graph.SerializeToString())
+        self.model = _core().read_model(graph.SerializeToString())
         self.inputs = [port.any_name for port in self.model.inputs]
         self.outputs = [output.name for output in graph.graph.output]
         self.settings = {
@@ -118,7 +119,7 @@ class _Graph:
         shapes = tuple(array.shape for array in arrays)
         if shapes not in self.compiled:
             self.model.reshape(dict(enumerate(map(list, shapes))))
-            self.compiled[shapes] = self.core.compile_model(self.model, "CPU", self.settings)
+            self.compiled[shapes] = _core().compile_model(self.model, "CPU", self.settings)
         return dict(
             zip(self.outputs, self.compiled[shapes](arrays, share_inputs=True).to_tuple(), strict=True)
         )

@@ -1,12 +1,11 @@
 """Keeping a run's history, its averaged weights and its checkpoints."""
 
 import math
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.dist import master_only
+from mmengine.dist import barrier, is_main_process, master_only
 from mmengine.hooks import Hook
 
 from h2o_former.engine.checkpoint import BEST_NAME, epoch_checkpoints
@@ -17,29 +16,31 @@ from h2o_former.files import write_text
 _MERIT = {"pose": ("pose/mean_mm", -1), "action": ("action/top1", 1)}
 
 
+def diverged(runner: Any, what: str, iteration: int) -> InputError:
+    epoch, batch = divmod(iteration, len(runner.train_dataloader))
+    return InputError(
+        f"{runner.work_dir}: {what} not finite at batch {batch + 1} of epoch {epoch + 1}; "
+        "lower optim_wrapper.optimizer.lr, or set precision=fp32"
+    )
+
+
 class HistoryHook(Hook):
     """Adds a row to `runner.history` for each epoch, and stops a run whose loss is not finite."""
 
     priority = "HIGH"
 
-    def before_train_epoch(self, runner: Any) -> None:
-        # Seeding each epoch makes a resumed run repeat an unbroken one.
-        torch.manual_seed(hash((runner.seed, runner.epoch, runner.rank)))
-        self.totals: dict[str, float] = defaultdict(float)
-
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
+        if not batch_idx:
+            runner.loss_sums.clear()
         for name, value in outputs.items():
-            self.totals[name] += value.item()
-        if not math.isfinite(self.totals["loss"]):
-            raise InputError(
-                f"{runner.work_dir}: the loss is not finite at batch {batch_idx + 1} "
-                f"of epoch {runner.epoch + 1}; lower optim_wrapper.optimizer.lr, or set precision=fp32"
-            )
+            runner.loss_sums[name] += value.item()
+        if not math.isfinite(runner.loss_sums["loss"]):
+            raise diverged(runner, "the loss is", runner.iter)
 
     def after_train_epoch(self, runner: Any) -> None:
-        means = {name: total / len(runner.train_dataloader) for name, total in self.totals.items()}
+        means = {name: total / len(runner.train_dataloader) for name, total in runner.loss_sums.items()}
         runner.history.append({"epoch": runner.epoch + 1, **means})
 
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
@@ -87,17 +88,22 @@ class SafeCheckpointHook(Hook):
     def after_train(self, runner: Any) -> None:
         self._save_epoch(runner)
 
-    @master_only
     def _save_epoch(self, runner: Any) -> None:
-        if runner.epoch == self.saved_epoch:
-            return
-        self.saved_epoch = runner.epoch
-        path = Path(runner.work_dir, f"epoch_{runner.epoch}.pth")
-        runner.snapshot(resumable=True).save(path)
-        write_text(path.with_name("last_checkpoint"), str(path))
-        if self.max_keep_ckpts > 0:
-            for old in epoch_checkpoints(path.parent)[: -self.max_keep_ckpts]:
+        if runner.epoch != self.saved_epoch:
+            self.saved_epoch = runner.epoch
+            self.save(runner, f"epoch_{runner.epoch}.pth")
+
+    def save(self, runner: Any, name: str) -> Path:
+        path = Path(runner.work_dir, name)
+        if is_main_process():
+            runner.snapshot(resumable=True).save(path)
+            write_text(path.with_name("last_checkpoint"), str(path))
+            for old in (
+                epoch_checkpoints(path.parent)[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else ()
+            ):
                 old.unlink()
+        barrier()  # A launcher kills the other ranks as soon as one has left.
+        return path
 
     @master_only
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:

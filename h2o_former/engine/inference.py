@@ -23,9 +23,11 @@ def predict_each(network: Network, batches: Iterable[Any], compute: Compute) -> 
         yield prediction.to("cpu")
 
 
-def predict_all(network: Network, batches: Iterable[Bundle], compute: Compute) -> Any:
-    """The predictions of all ranks' batches, joined in order."""
-    parts = [
-        part for share in all_gather_object(list(predict_each(network, batches, compute))) for part in share
-    ]
+def join_ranks(parts: list[Any]) -> Any:
+    """All ranks' predictions, joined in order."""
+    parts = [part for share in all_gather_object(parts) for part in share]
     return torch.cat(parts) if isinstance(parts[0], Tensor) else concatenate(parts)
+
+
+def predict_all(network: Network, batches: Iterable[Bundle], compute: Compute) -> Any:
+    return join_ranks(list(predict_each(network, batches, compute)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from mmengine.dist import get_dist_info
 from torch.utils.data import DataLoader
 
 from h2o_former.engine.compute import Compute
+from h2o_former.engine.stopping import outlive_signals
 from h2o_former.errors import InputError
 from h2o_former.structures.bundle import Bundle
 
@@ -28,12 +30,12 @@ class _TrainingDraws:
     """A shuffle for each epoch, in batches of one size, shared between the ranks."""
 
     def __init__(self, samples: int, batch_size: int, seed: int) -> None:
-        self.samples, self.seed, self.epoch = samples, seed, 0
+        self.samples, self.seed, self.epoch, self.done = samples, seed, 0, 0
         self.rank, self.ranks = get_dist_info()
         self.batch_size = min(batch_size, math.ceil(samples / self.ranks))
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+    def start(self, epoch: int, batches_done: int) -> None:
+        self.epoch, self.done = epoch, batches_done
 
     def __len__(self) -> int:
         return math.ceil(self.samples / (self.batch_size * self.ranks))
@@ -44,7 +46,7 @@ class _TrainingDraws:
         order = np.resize(rng.permutation(self.samples), (len(self), self.ranks, self.batch_size))
         seeds = rng.integers(np.full_like(order, 2**62))
         for indices, batch_seeds in zip(
-            order[:, self.rank].tolist(), seeds[:, self.rank].tolist(), strict=True
+            order[self.done :, self.rank].tolist(), seeds[self.done :, self.rank].tolist(), strict=True
         ):
             yield list(zip(indices, batch_seeds, strict=True))
 
@@ -66,7 +68,7 @@ class _Batches:
             return error
 
 
-class _Loader(DataLoader):
+class Loader(DataLoader):
     def __init__(
         self, source: BatchSource, draws: Any, settings: Mapping[str, Any], compute: Compute, reused: bool
     ) -> None:
@@ -77,6 +79,7 @@ class _Loader(DataLoader):
             sampler=draws,
             num_workers=workers,
             persistent_workers=reused and workers > 0,
+            worker_init_fn=outlive_signals if reused else None,
             generator=torch.Generator(),  # Or it would draw from the global one.
             pin_memory=compute.device.type == "cuda",
         )
@@ -87,20 +90,38 @@ class _Loader(DataLoader):
                 raise batch
             yield batch
 
+    def close(self) -> None:
+        """End the workers that were kept between epochs."""
+        if (workers := self._iterator) is not None:
+            workers._shutdown_workers()  # type: ignore[attr-defined]
 
-def training_loader(
-    source: BatchSource, settings: Mapping[str, Any], compute: Compute, seed: int
-) -> DataLoader:
-    return _Loader(source, _TrainingDraws(len(source), settings["batch_size"], seed), settings, compute, True)
+
+def training_loader(source: BatchSource, settings: Mapping[str, Any], compute: Compute, seed: int) -> Loader:
+    return Loader(source, _TrainingDraws(len(source), settings["batch_size"], seed), settings, compute, True)
+
+
+def _batches(first: int, stop: int, size: int, seeds: Sequence[int]) -> list[list[Draw]]:
+    return [
+        [(i, seeds[i]) for i in range(start, min(start + size, stop))] for start in range(first, stop, size)
+    ]
 
 
 def ordered_loader(
-    source: BatchSource, settings: Mapping[str, Any], compute: Compute, seed: int = 0, shared: bool = True
-) -> DataLoader:
-    """Every sample once, in order. If `shared`, each rank takes its own run of the batches."""
-    draws = list(enumerate(np.random.default_rng(seed).integers(2**62, size=len(source)).tolist()))
-    size = settings["batch_size"]
-    batches = [draws[start : start + size] for start in range(0, len(draws), size)]
-    rank, ranks = get_dist_info() if shared else (0, 1)
+    source: BatchSource, settings: Mapping[str, Any], compute: Compute, seed: int = 0
+) -> Loader:
+    """Every sample once, in order. Each rank takes a run of the same batches that one process would have."""
+    seeds = np.random.default_rng(seed).integers(2**62, size=len(source)).tolist()
+    batches, (rank, ranks) = _batches(0, len(source), settings["batch_size"], seeds), get_dist_info()
     share = batches[len(batches) * rank // ranks : len(batches) * (rank + 1) // ranks]
-    return _Loader(source, share, settings, compute, False)
+    return Loader(source, share, settings, compute, False)
+
+
+def runs_loader(
+    source: BatchSource, lengths: Sequence[int], settings: Mapping[str, Any], compute: Compute
+) -> Loader:
+    """For this rank alone. No batch spans two runs, so a run's result does not depend on its neighbours."""
+    ends, seeds = list(accumulate(lengths, initial=0)), [0] * len(source)
+    batches = [
+        batch for run in pairwise(ends) for batch in _batches(run[0], run[1], settings["batch_size"], seeds)
+    ]
+    return Loader(source, batches, settings, compute, False)

@@ -4,6 +4,7 @@ import copy
 import logging
 import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,17 +14,19 @@ import torch
 from mmengine.config import Config
 from mmengine.dist import is_distributed
 from mmengine.model import BaseModel, MMDistributedDataParallel
-from mmengine.runner import BaseLoop, Runner
+from mmengine.runner import Runner
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from h2o_former.datasets.retouch import retouch_batch
 from h2o_former.engine.building import load_weights
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.compute import Compute
-from h2o_former.engine.hooks import AverageHook, HistoryHook, SafeCheckpointHook
-from h2o_former.engine.inference import Network, predict_all
+from h2o_former.engine.hooks import AverageHook, HistoryHook, SafeCheckpointHook, diverged
+from h2o_former.engine.inference import Network
 from h2o_former.engine.loading import BatchSource, ordered_loader, training_loader
+from h2o_former.engine.loops import ResumableLoop, ScoreLoop
+from h2o_former.engine.stopping import StopRequest
+from h2o_former.errors import Interrupted
 from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.bundle import Bundle
 from h2o_former.structures.labels import LabelSet
@@ -81,53 +84,39 @@ class _Trainable(BaseModel):
             return self.network.loss(batch)
 
 
-class _ScoreLoop(BaseLoop):
-    def __init__(
-        self, runner: "TrainingRunner", dataloader: DataLoader, evaluator: Callable[[Any], dict]
-    ) -> None:
-        super().__init__(runner, dataloader)
-        self.evaluator = evaluator
-
-    def run(self) -> dict[str, float]:
-        runner = self.runner
-        runner.call_hook("before_val")
-        runner.call_hook("before_val_epoch")
-        scores = self.evaluator(predict_all(runner.kept.eval(), self.dataloader, runner.compute))
-        metrics = {key: value for key, value in scores.items() if isinstance(value, float)}
-        runner.call_hook("after_val_epoch", metrics=metrics)
-        runner.call_hook("after_val")
-        return metrics
-
-
 class TrainingRunner(Runner):
     """Trains `job` as `config` says, carrying on from `resumed` if that is given."""
 
     def __init__(self, config: Config, job: Job, compute: Compute, resumed: Checkpoint | None = None) -> None:
         self.job, self.compute, self.resumed = job, compute, resumed
         self.history = list(resumed.history) if resumed else []
-        self.settings = config.to_dict()
+        self.loss_sums: dict[str, float] = defaultdict(float)
+        self.settings, self.stop_request = config.to_dict(), StopRequest()
+        self.checkpoints = SafeCheckpointHook(**config.default_hooks.checkpoint)
         compute.place(job.network)
         # The network that is validated and saved.
         self.kept = copy.deepcopy(job.network) if config.average_weights else job.network
         if config.get("torch_compile"):
             job.network.compile(**config.torch_compile)
         seed = config.randomness.seed
+        self._loader = training_loader(job.training, config.train_dataloader, compute, seed)
         validation = job.validation and {
             "val_dataloader": ordered_loader(job.validation.source, config.test_dataloader, compute, seed),
-            "val_cfg": {"type": _ScoreLoop},
+            "val_cfg": {"type": ScoreLoop},
             "val_evaluator": job.validation.score,
         }
         super().__init__(
             model=_Trainable(job.network, compute),
             work_dir=config.work_dir,
-            train_dataloader=training_loader(job.training, config.train_dataloader, compute, seed),
-            train_cfg={"by_epoch": True, **config.train_cfg},
+            train_dataloader=self._loader,
+            train_cfg={"type": ResumableLoop, **config.train_cfg},
             optim_wrapper={"type": "AmpOptimWrapper" if compute.dtype == torch.float16 else "OptimWrapper"}
             | config.optim_wrapper,
             param_scheduler=config.param_scheduler or None,
             default_hooks={
                 "logger": {"type": "LoggerHook", "ignore_last": False, **config.default_hooks.logger},
-                "checkpoint": SafeCheckpointHook(**config.default_hooks.checkpoint),
+                "checkpoint": self.checkpoints,
+                "sampler_seed": None,
                 "history": HistoryHook(),
                 **({"average": AverageHook(config.average_weights)} if config.average_weights else {}),
             },
@@ -159,28 +148,52 @@ class TrainingRunner(Runner):
         device = self.compute.device
         return MMDistributedDataParallel(module=model, device_ids=[device] if device.type == "cuda" else None)
 
+    def train(self) -> nn.Module:
+        try:
+            with self.stop_request:
+                return super().train()
+        finally:
+            self._loader.close()
+
+    def stop_if_asked(self, finished_epochs: int) -> None:
+        if number := self.stop_request.agreed():
+            del self.history[finished_epochs:]
+            path = self.checkpoints.save(self, f"epoch_{finished_epochs}_iter_{self.iter}.pth")
+            raise Interrupted(number, path)
+
     def snapshot(self, resumable: bool) -> Checkpoint:
+        weights = self.kept.state_dict()
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise diverged(self, "the weights are", self.iter - 1)
+        parameters = self.job.network.named_parameters()
         training = {
             "weights": self.job.network.state_dict(),
+            "gradients": {name: p.grad for name, p in parameters if p.grad is not None},  # If accumulating.
             "optimizer": self.optim_wrapper.state_dict(),
-            "iteration": self.iter,
+            "batches_done": self.iter - len(self.history) * len(self._loader),
+            "loss_sums": dict(self.loss_sums),
         }
         described = (self.settings, self.job.labels, self.job.origin)
-        return Checkpoint(*described, self.kept.state_dict(), self.history, training if resumable else None)
+        return Checkpoint(*described, weights, self.history, training if resumable else None)
 
     def load_or_resume(self) -> None:
-        if not (self.resumed and self.resumed.training):
+        if not (self.resumed and (training := self.resumed.training)):
             return
         load_weights(self.kept, self.resumed)
-        self.job.network.load_state_dict(self.resumed.training["weights"])
-        epochs, iterations = len(self.history), self.resumed.training["iteration"]
+        self.job.network.load_state_dict(training["weights"])
+        for name, gradient in training["gradients"].items():
+            self.job.network.get_parameter(name).grad = gradient.to(self.compute.device)
+        self.loss_sums.update(training["loss_sums"] if training["batches_done"] else {})
+        epochs, length = len(self.history), len(self._loader)
+        iterations = epochs * length + min(training["batches_done"], length)
         # The schedule is replayed, not loaded, so that a run can be resumed with more epochs.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for scheduler in self.param_schedulers or []:
                 for _ in range(epochs if scheduler.by_epoch else iterations):
                     scheduler.step()
-        state = self.optim_wrapper.state_dict() | {"state": self.resumed.training["optimizer"]["state"]}
-        self.optim_wrapper.load_state_dict(state)
+        self.optim_wrapper.load_state_dict(
+            self.optim_wrapper.state_dict() | {"state": training["optimizer"]["state"]}
+        )
         self.train_loop._epoch, self.train_loop._iter = epochs, iterations
         self.logger.info(f"Resumed from {self.resumed.path}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Split = Literal["train", "val", "test"]
-MAX_CLIP_FRAMES = 1_000_000
+MAX_CLIP_FRAMES = 100_000
 
 
 class Frame(NamedTuple):

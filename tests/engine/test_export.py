@@ -1,4 +1,6 @@
+import gc
 import json
+import signal
 import sys
 
 import numpy as np
@@ -6,10 +8,12 @@ import onnx
 import pytest
 import torch
 
+from h2o_former import Inferencer
 from h2o_former.apis.classifier import TrainedClassifier
 from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.datasets.h2o import H2O
 from h2o_former.engine.exported import FORMAT
+from h2o_former.engine.stopping import StopRequest
 from tests.running import TINY, refusal, run
 
 
@@ -68,6 +72,13 @@ def test_predict_takes_an_export(pose_run, pose_export, h2o_root, tmp_path):
         run("predict --no-video --precision fp32", frames, pose=model, out=tmp_path / name)
     ours, theirs = (np.load(tmp_path / name / "keypoints.npz")["keypoints"] for name in "ab")
     assert np.abs(ours - theirs).max() < 1e-4
+
+
+def test_ctrl_c_still_works_after_an_export_is_dropped(pose_export):
+    Inferencer(pose_export)(np.zeros((72, 128, 3), np.uint8))
+    gc.collect()
+    with pytest.raises(KeyboardInterrupt), StopRequest():
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_a_wrong_export_is_refused(pose_export, h2o_root, tmp_path):

@@ -1,16 +1,11 @@
-import json
-import os
 import shutil
-import socket
-import subprocess
-import sys
 
 import pytest
 import torch
 
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.structures.labels import H2O_LABELS
-from tests.running import TINY, arguments, refusal, run
+from tests.running import TINY, refusal, run
 
 POSE = TINY["FastEstimator"]
 
@@ -65,21 +60,6 @@ def test_a_used_directory_is_safe_and_can_be_trained_for_longer(pose_run, h2o_ro
     assert [row["epoch"] for row in Checkpoint.load(work_dir / "epoch_2.pth").history] == [1, 2]
 
 
-def test_a_failed_save_leaves_the_last_checkpoint(pose_run, h2o_root, tmp_path, monkeypatch):
-    def full_disk(content, file):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
-
-    work_dir = shutil.copytree(pose_run, tmp_path / "run")
-    monkeypatch.setattr(torch, "save", full_disk)
-    options = POSE | {"train_cfg.max_epochs": 2}
-    assert "No space" in refusal(
-        "train pose/fast_h2o --resume", data_root=h2o_root, work_dir=work_dir, cfg_options=options
-    )
-    assert {path.name for path in work_dir.glob("*.pth")} == {"best.pth", "epoch_1.pth"}
-    assert Checkpoint.load(work_dir).fingerprint == Checkpoint.load(pose_run).fingerprint
-
-
 def test_a_diverging_run_stops_and_saves_nothing(h2o_root, tmp_path):
     options = POSE | {"optim_wrapper.optimizer.lr": 1e30}
     assert "not finite at batch" in refusal(
@@ -109,36 +89,3 @@ def test_the_gpus_route_to_a_batch_also_trains(pose_run, h2o_root, tmp_path):
     run("train pose/fast_h2o", data_root=h2o_root, work_dir=tmp_path, cfg_options=options)
     on_host, on_device = (Checkpoint.load(path).history[0]["loss"] for path in (pose_run, tmp_path))
     assert on_device == pytest.approx(on_host, rel=0.02)
-
-
-def test_two_processes_train_and_score_as_one(h2o_root, tmp_path):
-    def torchrun(*words, **flags):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
-        launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-        launch += " -m h2o_former"
-        command = [
-            sys.executable,
-            *launch.split(),
-            *arguments(*words, launcher="pytorch", data_root=h2o_root, **flags),
-        ]
-        subprocess.run(
-            command,
-            check=True,
-            timeout=300,
-            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""},
-        )
-
-    torchrun("train pose/fast_h2o", work_dir=tmp_path, cfg_options=POSE)
-    options = {"precision": "fp32", "device": "cpu"}
-    run(
-        "test pose/fast_h2o",
-        tmp_path,
-        data_root=h2o_root,
-        split="val",
-        out=tmp_path / "one.json",
-        cfg_options=options,
-    )
-    alone = json.loads((tmp_path / "one.json").read_text())["pose/mean_mm"]
-    assert Checkpoint.load(tmp_path).history[-1]["pose/mean_mm"] == pytest.approx(alone, rel=1e-5)

@@ -61,6 +61,11 @@ def run_locally(works: Sequence[Work], jobs: int) -> Finished:
     waiters = ThreadPoolExecutor(jobs)
     try:
         yield from (future.result() for future in as_completed([waiters.submit(run, work) for work in works]))
+    except KeyboardInterrupt:
+        waiters.shutdown(wait=False, cancel_futures=True)
+        for worker in multiprocessing.active_children():
+            worker.terminate()  # One that is training saves first.
+        raise
     finally:
         waiters.shutdown(cancel_futures=True)
         while not idle.empty():

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from h2o_former.geometry.camera import back_project, project
 from h2o_former.models.estimators.backbone import Backbone
 from h2o_former.models.estimators.detr_weights import load_detr_weights
-from h2o_former.models.estimators.masking import masked_mean
+from h2o_former.models.estimators.masking import batch_mean, masked_mean
 from h2o_former.models.estimators.queries import QueryEstimator, gather_queries
 from h2o_former.models.estimators.transformer import QueryTransformer
 from h2o_former.registry import ESTIMATORS
@@ -105,7 +105,7 @@ class DetrEstimator(QueryEstimator):
             distance = self.keypoint_weight * masked_mean(errors, located[:, :, None], dim=-1)
             chosen, class_loss = self.match_and_classify(self.classify(queries), distance, labels)
             matched = distance.gather(-1, chosen.clamp(min=0)[..., None])[..., 0]
-            return {"loss_class": class_loss, "loss_keypoints": masked_mean(matched.sum(0), located.any(-1))}
+            return {"loss_class": class_loss, "loss_keypoints": batch_mean(matched.sum(0), located.any(-1))}
 
     def decode(self, outputs: Sequence[Tensor], intrinsics: Tensor) -> Keypoints:
         queries = outputs[0][-1]

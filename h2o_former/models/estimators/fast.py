@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from h2o_former.geometry.camera import project
 from h2o_former.geometry.cuboid import box_size, nearest_box
 from h2o_former.models.estimators.backbone import Backbone
-from h2o_former.models.estimators.masking import masked_mean
+from h2o_former.models.estimators.masking import batch_mean, masked_mean
 from h2o_former.models.estimators.queries import QueryEstimator, gather_queries
 from h2o_former.models.estimators.readout import HeatmapReadout, Lifter
 from h2o_former.models.estimators.transformer import QueryTransformer
@@ -113,9 +113,9 @@ class FastEstimator(QueryEstimator):
             steps = torch.stack(self.lift(embeddings, heatmaps, batch.intrinsics, located.any(-1)))
             return {
                 "loss_class": 0.5 * class_loss,
-                "loss_middle": masked_mean(matched.sum(0), located.any(-1)),
-                "loss_heatmap": masked_mean(self.heatmaps.cross_entropy(heatmaps.log_probs, pixels), weights),
-                "loss_xyz": 30 * masked_mean((steps - truth).norm(dim=-1), weights),
+                "loss_middle": batch_mean(matched.sum(0), located.any(-1)),
+                "loss_heatmap": batch_mean(self.heatmaps.cross_entropy(heatmaps.log_probs, pixels), weights),
+                "loss_xyz": 30 * batch_mean((steps - truth).norm(dim=-1), weights),
             }
 
     def _remember_box_sizes(self, labels: PoseLabels) -> None:

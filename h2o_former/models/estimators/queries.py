@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from h2o_former.models.estimators.base import Estimator
+from h2o_former.models.estimators.masking import batch_mean
 from h2o_former.models.estimators.matcher import match
 from h2o_former.registry import ConfigError, check_choice
 from h2o_former.structures.keypoints import Keypoints, PoseLabels
@@ -70,7 +71,7 @@ class QueryEstimator(Estimator):
         allowed = torch.where(matched[..., None], assigned @ wanted.float() > 0, spare[:, None])
         entropy = -logits.log_softmax(-1).masked_fill(~allowed, -torch.inf).logsumexp(-1)
         weights = torch.where(matched, 1.0, self.no_object_weight)
-        return chosen, ((entropy * weights).sum((1, 2)) / weights.sum((1, 2))).sum()
+        return chosen, len(logits) * batch_mean(entropy, weights)
 
     def most_probable(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The score (B, 3) and index (B, 3) of each slot's best query, from logits (B, Q, classes)."""
