@@ -123,7 +123,8 @@ class Inferencer:
     def _estimate(self, images: Iterable[np.ndarray], camera: Camera) -> Keypoints:
         estimator = self._estimator
         familiar = self._trained_with.resized(*estimator.network.image_size)
-        inputs = (letterboxed_input(image, camera, familiar) for image in images)
+        least_zoom = 1 / (1 + estimator.checkpoint.config["augment"].get("zoom", 0))
+        inputs = (letterboxed_input(image, camera, familiar, least_zoom) for image in images)
 
         def batches() -> Iterator[FrameBatch]:
             while batch := list(islice(inputs, estimator.loader["batch_size"])):

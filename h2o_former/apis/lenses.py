@@ -14,7 +14,7 @@ Intrinsics = Camera | Sequence[float] | str | Path
 def choose_camera(
     intrinsics: Intrinsics | None, fov_degrees: float | None, trained_with: Camera, width: int, height: int
 ) -> Camera:
-    """With neither given, the training camera's field of view along the frame's longer side."""
+    """With neither given, the widest lens whose view fits inside the training camera's."""
     if intrinsics is not None and fov_degrees is not None:
         raise InputError("give intrinsics or a field of view, not both")
     if fov_degrees is not None:
@@ -24,7 +24,7 @@ def choose_camera(
             )
         return Camera.from_field_of_view(fov_degrees, width, height)
     if intrinsics is None:
-        focal = trained_with.fx * max(width, height) / trained_with.width
+        focal = trained_with.fx * max(width / trained_with.width, height / trained_with.height)
         return Camera(focal, focal, (width - 1) / 2, (height - 1) / 2, width, height)
     if isinstance(intrinsics, Camera | str | Path):
         camera = intrinsics if isinstance(intrinsics, Camera) else read_intrinsics(Path(intrinsics))

@@ -71,11 +71,14 @@ def check_dataset(reader: Reader) -> Findings:
     # With no image at all it is a pose-only set, which is no fault.
     runs = [run for listed in frames.values() for run in _by_take(listed)]
     on_disk = {frame for run in runs for frame in findings.attempt(_with_images, reader, run) or ()}
+    if on_disk and (bare := [run[0] for run in runs if on_disk.isdisjoint(run)]):
+        more = f" and {len(bare) - 1} more takes" * (len(bare) > 1)
+        findings.problems.append(f"{bare[0].take}{more}: no images, though other takes have them")
     for split, listed in frames.items():
         for run in _by_take(listed):
             pictured = [frame for frame in run if frame in on_disk]
             findings.counts[split].update(takes=1, frames=len(run), images=len(pictured))
-            if on_disk and (absent := [frame for frame in run if frame not in on_disk]):
+            if pictured and (absent := [frame for frame in run if frame not in on_disk]):
                 findings.note(absent, f"no image, such as {findings.attempt(reader.image_path, absent[0])}")
             if pictured:
                 findings.attempt(read_image, reader.image_path(pictured[0]))

@@ -22,14 +22,22 @@ def frame_input(image: np.ndarray, camera: Camera, size: tuple[int, int]) -> Fra
     return FrameBatch(torch.from_numpy(resize(image, size)), camera.resized(*size).intrinsics)
 
 
-def letterboxed_input(image: np.ndarray, camera: Camera, familiar: Camera) -> FrameBatch:
+def letterboxed_input(
+    image: np.ndarray, camera: Camera, familiar: Camera, least_zoom: float = 1
+) -> FrameBatch:
     """A frame from any camera, as near as it can be to what the `familiar` one would show.
 
-    It is scaled to that camera's focal lengths, or less where that would crop it, and padded.
+    It is scaled to that camera's focal lengths and padded. A wider view shrinks, but no further than
+    `least_zoom`, since a network misjudges sizes that it has never seen; what still does not fit is cropped.
     """
-    wanted = np.array([camera.width * familiar.fx / camera.fx, camera.height * familiar.fy / camera.fy])
-    room = np.array([familiar.width, familiar.height])
-    width, height = (wanted * min(1, *room / wanted)).round().clip(1).astype(int).tolist()
+    scale = np.array([familiar.fx / camera.fx, familiar.fy / camera.fy])
+    size, room = np.array([camera.width, camera.height]), np.array([familiar.width, familiar.height])
+    scale *= np.clip(min(room / (size * scale)), least_zoom, 1)
+    kept = (room / scale).round().clip(1, size).astype(int)
+    x, y = (np.array([camera.cx, camera.cy]) - kept / 2).round().clip(0, size - kept).astype(int).tolist()
+    image = image[y : y + kept[1], x : x + kept[0]]
+    camera = Camera(camera.fx, camera.fy, camera.cx - x, camera.cy - y, *kept.tolist())
+    width, height = (kept * scale).round().clip(1, room).astype(int).tolist()
     left, top = (familiar.width - width) // 2, (familiar.height - height) // 2
     fitted = frame_input(image, camera, (width, height))
     canvas = torch.full((familiar.height, familiar.width, 3), 128, dtype=torch.uint8)

@@ -47,7 +47,7 @@ def _summary_table(settings: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFram
         "Spread": summary["spread"].map(_number),
         "95% interval": interval.where(summary["low"].notna(), ""),
         "Gap": summary["gap"].map(lambda gap: _number(gap, "+.2f")),
-        "p": summary["p"].map(lambda p: _number(p, ".3f")),
+        "p": summary["p"].map(lambda p: "under 0.001" if p < 0.001 else _number(p, ".3f")),
         "Against the best": summary["verdict"],
     }
     filled = {name: column for name, column in columns.items() if (column != "").any()}
@@ -63,7 +63,7 @@ def _plot_rows(settings: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Fi
     axes.set_yticks(
         range(len(summary)), [", ".join(filter(None, row)) for row in settings.to_numpy().tolist()]
     )
-    axes.invert_yaxis()
+    axes.set_ylim(len(summary) - 0.5, -0.5)
     label(axes, x=_METRIC_NAMES[metric])
     return literal(figure)
 

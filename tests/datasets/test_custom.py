@@ -147,10 +147,11 @@ def test_check_lists_every_problem_at_once(h2o_root, tmp_path, capsys):
         (take / f"obj_pose/{number + 2:06d}.txt").write_text("1" + " 450" * 63)
     (take / "obj_pose/000005.txt").write_text("1" + " 5 0 0.5" * 21)
     (take / "hand_pose/000006.txt").write_text(("1" + " 0 0 0.5" * 9 + " 0 0.9 0.5" * 12 + " ") * 2)
+    shutil.rmtree(next(root.glob("subject4/*/*/cam4/rgb256")))
     (lists / "action_val.txt").write_text("")
     with (lists / "pose_test.txt").open("a") as file:
         file.write((lists / "pose_train.txt").read_text().splitlines()[0])
-    assert "problems found: 6" in refusal("check", root)
+    assert "problems found: 7" in refusal("check", root)
     shown = capsys.readouterr().out
     for cause in (
         "frame 1 and 1 more: no image",

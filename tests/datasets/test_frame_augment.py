@@ -131,6 +131,15 @@ def test_the_devices_pixels_are_those_of_opencv(augment):
     assert np.abs(retouch_batch(batch).images.numpy() - expected.astype(int)).max() <= 3
 
 
+def test_a_far_wider_view_is_cropped_not_shrunk():
+    image, labels = scene()
+    tall = np.pad(image, ((900, 900), (0, 0), (0, 0)))
+    fitted = letterboxed_input(tall, Camera(320, 310, 300, 1090, 640, 2160), CAMERA, least_zoom=0.8)
+    assert fitted.intrinsics[:2].tolist() == pytest.approx([256, 248], rel=0.01)
+    expected = project(labels.keypoints.xyz[:, 0], fitted.intrinsics).numpy()
+    assert np.abs(dot_centres(fitted.images.numpy()) - expected).max() < 0.15
+
+
 def test_a_setting_out_of_range_is_named():
     with pytest.raises(ConfigError, match=r"augment\.flip must be from 0 to 1"):
         FrameAugment(flip=50)
