@@ -41,9 +41,9 @@ class Row(NamedTuple):
         """Field `index` as a whole number from 0 up."""
         if index >= len(self.fields):
             raise self.error(f"{name} is missing")
-        if not self.fields[index].isdecimal():
+        if not (digits := self.fields[index].removesuffix(".0")).isdecimal():
             raise self.error(f"{name} must be a whole number, found {self.fields[index]!r}")
-        return int(self.fields[index])
+        return int(digits)
 
 
 def read_text(path: Path) -> str:
@@ -66,7 +66,7 @@ def read_rows(path: Path, separators: str = "") -> list[Row]:
 
 def read_csv(path: Path, columns: Sequence[str], optional: Collection[str] = ()) -> list[Row]:
     """The named columns, in that order, of a table whose header separates by commas, semicolons or tabs."""
-    lines, needed = read_text(path).splitlines(), set(columns) - set(optional)
+    lines, needed = read_text(path).splitlines(keepends=True), set(columns) - set(optional)
     headers = (
         (
             start,

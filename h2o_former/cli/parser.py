@@ -60,7 +60,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--slurm": dict(metavar="K=V", nargs="*", help="run on Slurm, with these parameters for submitit"),
     "--dry-run": dict(action="store_true", help="list the cells and stop"),
     "--precision": dict(choices=["auto", "fp32", "bf16"], help="default: bf16 where the hardware has it"),
-    "rows": dict(metavar="ROW", nargs="*", help="fast, detr, predict, loading, index or step (default: all)"),
+    "rows": dict(
+        metavar="ROW", nargs="*", help="fast, detr, predict, loading, index, step or detr-step (default: all)"
+    ),
     "--device": dict(default="auto", help="such as cpu or cuda:1 (default: a GPU if there is one)"),
 }
 _REQUIRED = {"required": True}

@@ -1,6 +1,7 @@
 """A user's own data, in the layout that docs/own-data.md describes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
@@ -27,7 +28,7 @@ _NOTHING = "none"
 
 
 def _name(text: str) -> str:
-    return " ".join(text.lower().split())
+    return " ".join(unicodedata.normalize("NFC", text).lower().split())
 
 
 def _tail(row: Row, start: int) -> Row:
@@ -161,7 +162,7 @@ class Custom(Reader):
                 if entity not in (*SLOTS[:OBJECT], *self.labels.objects):
                     raise row.error(f"{entity!r} is not left, right, none or a name in objects.txt")
                 place = (
-                    places[int(row.fields[0])],
+                    places[row.integer(0, "frame")],
                     SLOTS.index(entity) if entity in SLOTS[:OBJECT] else OBJECT,
                 )
                 if place in filled:

@@ -14,6 +14,7 @@ from h2o_former.files import write_text
 
 # For each task, the validation metric that picks the best checkpoint, signed so that more is better.
 _MERIT = {"pose": ("pose/mean_mm", -1), "action": ("action/top1", 1)}
+_LOGGED_STEPS = 1000
 
 
 def diverged(runner: Any, what: str, iteration: int) -> InputError:
@@ -34,6 +35,9 @@ class HistoryHook(Hook):
     ) -> None:
         if not batch_idx:
             runner.loss_sums.clear()
+            # mmengine copies each scalar's whole history at every step, up to a million values.
+            for scalar in runner.message_hub.log_scalars.values():
+                scalar.max_length = _LOGGED_STEPS
         for name, value in outputs.items():
             runner.loss_sums[name] += value.item()
         if not math.isfinite(runner.loss_sums["loss"]):

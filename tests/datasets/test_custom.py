@@ -48,6 +48,13 @@ def test_absent_unannotated_and_empty(root):
     assert labels.object_class.tolist() == [1, -1, -1, -1]
 
 
+def test_names_and_numbers_as_other_tools_write_them(root):
+    rows = 'take1,0.0,3.0,"Tip\ncafe\u0301"\ntake1,4,5,tip\xa0caf\xe9'
+    (root / "clips.csv").write_text(f"take,first,last,action\n{rows}", encoding="utf-8")
+    assert Custom(root).labels.actions == ("tip caf\xe9",)
+    assert Custom(root).clips("train")[0].numbers == range(4)
+
+
 def test_intrinsics_for_single_frames(root):
     (root / "take1/intrinsics.csv").write_text("frame,fx,fy,cx,cy\n,100,100,128,72\n2,150,150,128,72\n")
     assert [Custom(root).camera(Frame("take1", number)).fx for number in (1, 2)] == [100, 150]

@@ -18,11 +18,12 @@ def _transformers() -> Any:
     return transformers
 
 
-def detr_r50() -> Any:
+def detr_r50(with_loss: bool = False) -> Any:
     library = _transformers()
-    return library.DetrModel(
-        library.DetrConfig(backbone_config=library.ResNetConfig(out_features=["stage4"]))
+    config = library.DetrConfig(
+        backbone_config=library.ResNetConfig(out_features=["stage4"]), auxiliary_loss=with_loss
     )
+    return (library.DetrForObjectDetection if with_loss else library.DetrModel)(config)
 
 
 def d_fine_n() -> Any:

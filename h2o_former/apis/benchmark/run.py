@@ -22,6 +22,7 @@ ROWS = {
     "loading": training.loading,
     "index": training.index,
     "step": training.step,
+    "detr-step": training.detr_step,
 }
 
 

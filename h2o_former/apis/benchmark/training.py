@@ -5,7 +5,7 @@ import io
 import itertools
 import shutil
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,9 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 
 from h2o_former.apis.action_job import action_job
+from h2o_former.apis.benchmark import peers
 from h2o_former.apis.benchmark.bench import Bench
-from h2o_former.apis.benchmark.timing import Row, median_ms, now_ms
+from h2o_former.apis.benchmark.timing import Call, Row, median_ms, now_ms
 from h2o_former.apis.pose_job import pose_job
 from h2o_former.datasets.frame_dataset import FrameDataset
 from h2o_former.datasets.images import read_image
@@ -85,6 +86,14 @@ def index(bench: Bench) -> Iterator[Row]:
     yield Row(f"opening {len(listed):,} frames", ms, "the first time, with no index", first_ms)
 
 
+def _bare_step(loss: Callable[[], Any], optimiser: torch.optim.Optimizer, compute: Compute) -> None:
+    with compute.autocast():
+        total = loss()
+    total.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+
+
 class _Stopwatch(Hook):
     """Times each step of the real loop, loading and hooks included, and a bare step after it."""
 
@@ -102,11 +111,7 @@ class _Stopwatch(Hook):
         batch, optimiser = data_batch.to(self.compute.device), runner.optim_wrapper.optimizer
         batch = retouch_batch(batch) if runner.cfg.task == "pose" else batch
         start = now_ms()
-        with self.compute.autocast():
-            losses = self.network.loss(batch)
-        torch.stack(list(losses.values())).sum().backward()
-        optimiser.step()
-        optimiser.zero_grad()
+        _bare_step(lambda: sum(self.network.loss(batch).values()), optimiser, self.compute)
         self.started = now_ms()
         self.bare.append(self.started - start)
 
@@ -140,3 +145,30 @@ def step(bench: Bench) -> Iterator[Row]:
     )
     config = bench.config("action/fast_h2o-gt", short | {"data_root": str(bench.folder / "clips")})
     yield _step_row("action/fast_h2o", config, action_job(config, None, None), warm_up=5)
+
+
+def detr_step(bench: Bench) -> Iterator[Row]:
+    """Both have a loss on every decoder layer, and the same precision and optimiser."""
+    config, compute = (
+        bench.config("pose/detr_h2o", {"data_root": str(bench.h2o.root)}),
+        Compute.choose(bench.device),
+    )
+    size, job = 8 if compute.device.type == "cuda" else 1, pose_job(config)
+    batch = retouch_batch(
+        job.training.__getitems__([(index, index) for index in range(size)]).to(compute.device)
+    )
+    ours: Any = compute.place(job.network).train()
+    theirs = compute.place(peers.detr_r50(with_loss=True)).train()
+    pixels = batch.images.permute(0, 3, 1, 2) / 255
+    boxes = {"class_labels": pixels.new_zeros(3).long(), "boxes": pixels.new_full((3, 4), 0.4)}
+
+    def stepper(network: torch.nn.Module, loss: Callable[[], Any]) -> Call:
+        optimiser = torch.optim.AdamW(network.parameters(), 1e-6, fused=True)
+        return lambda: _bare_step(loss, optimiser, compute)
+
+    calls = [
+        stepper(ours, lambda: sum(ours.loss(batch).values())),
+        stepper(theirs, lambda: theirs(pixel_values=pixels, labels=[boxes] * size).loss),
+    ]
+    ms, peer_ms = median_ms(calls, rounds=1, repeats=3, warm_up=1)
+    yield Row(f"a training step of detr, 960x540, batch {size}", ms, "that of DETR-R50", peer_ms)

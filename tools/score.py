@@ -1,0 +1,8 @@
+"""The same as `h2o-former score`."""
+
+import sys
+
+from h2o_former.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["score", *sys.argv[1:]]))
