@@ -45,9 +45,11 @@ def scoring_clips(config: Any) -> Callable[[Sequence[Keypoints]], ClipDataset]:
 
 
 class TrainedClassifier:
-    """Args:
-    location: A checkpoint, a work directory or an export.
-    config: Gives the sampler, batch size and precision, in place of the checkpoint's own.
+    """A classifier, loaded and ready to run.
+
+    Args:
+        location: A checkpoint, a work directory or an export.
+        config: Gives the sampler, batch size and precision, in place of the checkpoint's own.
     """
 
     def __init__(self, location: str | Path, device: str = "auto", config: Any = None) -> None:

@@ -28,16 +28,22 @@ def _progress(batches: Iterable[Any]) -> Iterable[Any]:
 
 
 class TrainedEstimator:
-    """Args:
-    location: A checkpoint, a work directory or an export.
-    precision: By default fp32 if its config asked for that, and otherwise automatic.
-    loader: `batch_size` and `num_workers`; by default its config's `test_dataloader`.
+    """An estimator, loaded and ready to run.
+
+    Args:
+        location: A checkpoint, a work directory or an export.
+        precision: By default fp32 if its config asked for that, and otherwise automatic.
+        loader: `batch_size` and `num_workers`; by default its config's `test_dataloader`.
     """
 
     def __init__(
-        self, location: str | Path, device: str = "auto", precision: str | None = None,
-        cache_dir: str | Path | None = None, loader: Mapping[str, Any] | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        location: str | Path,
+        device: str = "auto",
+        precision: str | None = None,
+        cache_dir: str | Path | None = None,
+        loader: Mapping[str, Any] | None = None,
+    ) -> None:
         self.network: Estimator
         self.checkpoint, self.network, self.compute = load_trained(location, "pose", device, precision)
         self.cache_dir = cache_root(cache_dir)

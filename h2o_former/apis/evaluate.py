@@ -17,9 +17,11 @@ from h2o_former.apis.estimator import TrainedEstimator
 from h2o_former.apis.feed import Feed, choose_feed
 from h2o_former.apis.pictures import clip_overlays, frame_overlays, write_worst_clips, write_worst_frames
 from h2o_former.apis.pose_job import native_intrinsics
+from h2o_former.datasets.cache import digest
 from h2o_former.datasets.reader import Reader
 from h2o_former.datasets.untrimmed import frame_actions, untrimmed_runs
 from h2o_former.engine.building import build_reader
+from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.config import blaming, lookup
 from h2o_former.errors import InputError
 from h2o_former.evaluation.action import action_metrics
@@ -63,9 +65,13 @@ class Evaluation:
 
 
 def evaluate(
-    config: Config, checkpoint: str | Path, split: Split = "test", pose: str | Path | None = None,
-    stated: Sequence[str] = (), show_dir: Path | None = None,
-) -> Evaluation:  # fmt: skip
+    config: Config,
+    checkpoint: str | Path,
+    split: Split = "test",
+    pose: str | Path | None = None,
+    stated: Sequence[str] = (),
+    show_dir: Path | None = None,
+) -> Evaluation:
     """The network is the checkpoint's. The config gives the data, the sampler and the machine.
 
     Args:
@@ -84,14 +90,33 @@ def evaluate(
         else:
             raise ConfigError("--pose feeds a classifier, but this tests an estimator")
         for key in ("model.type", *stated):
-            if (trained := lookup(model.checkpoint.config, key)) != lookup(config, key):
+            if digest(trained := lookup(model.checkpoint.config, key)) != digest(lookup(config, key)):
                 raise InputError(
                     f"{model.checkpoint.path}: was trained with {key}={trained}, not {lookup(config, key)}"
                 )
         reader = build_reader(config, split)
+        _check_unseen(model.checkpoint, config, reader, split)
         if isinstance(model, TrainedEstimator):
             return _evaluate_pose(model, reader, split, show_dir)
-        return _evaluate_action(model, choose_feed(config, reader, pose, model.checkpoint), split, show_dir)
+        feed = choose_feed(config, reader, pose, model.checkpoint)
+        if feed.estimator and split == "test":
+            _check_unseen(feed.estimator.checkpoint, config, reader, split)
+        return _evaluate_action(model, feed, split, show_dir)
+
+
+def _check_unseen(checkpoint: Checkpoint, config: Config, reader: Reader, split: Split) -> None:
+    """Under another protocol than it was trained with, a model could be scored on its own training frames."""
+    dataset = checkpoint.config["dataset"]
+    if dataset["type"] != type(reader).__name__ or digest(dataset) == digest(config.to_dict()["dataset"]):
+        return
+    trained = build_reader(config.to_dict() | {"dataset": dataset})
+    if trained.has_frames("train") and reader.has_frames(split):
+        seen = set(trained.frames("train")) - set(reader.frames("train"))
+        if leaked := seen.intersection(reader.frames(split)):
+            raise InputError(
+                f"{checkpoint.path}: was trained on {len(leaked):,} frames of this {split} split, "
+                f"with dataset={dataset}"
+            )
 
 
 def _evaluate_pose(

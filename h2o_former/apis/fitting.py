@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
+from h2o_former.datasets.cache import digest
 from h2o_former.engine.building import load_fitting_weights
 from h2o_former.engine.checkpoint import BEST_NAME, Checkpoint, epoch_checkpoints
 from h2o_former.engine.compute import Compute
@@ -34,7 +35,7 @@ def stopped_run(config: Config, resume: bool) -> Checkpoint | None:
         return None
     checkpoint, settings = Checkpoint.load(saved[-1]), config.to_dict()
     for key in _FIXED_ON_RESUME:
-        if (before := checkpoint.config.get(key)) != settings.get(key):
+        if digest(before := checkpoint.config.get(key)) != digest(settings.get(key)):
             raise InputError(f"{checkpoint.path}: cannot resume, as it was trained with {key}={before}")
     return checkpoint
 

@@ -47,11 +47,13 @@ def _at_dataset_rate(keypoints: Keypoints, times_s: np.ndarray) -> Keypoints:
 
 
 class Inferencer:
-    """Args:
-    pose: The estimator: a checkpoint, a work directory or an export.
-    action: The classifier, likewise.
-    device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
-    precision: "fp32" or "bf16". By default bf16 where the hardware has it.
+    """Keypoints and actions from frames.
+
+    Args:
+        pose: The estimator: a checkpoint, a work directory or an export.
+        action: The classifier, likewise.
+        device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
+        precision: "fp32" or "bf16". By default bf16 where the hardware has it.
     """
 
     def __init__(

@@ -29,6 +29,7 @@ from h2o_former.engine.config import blaming, load_config, shipped_configs
 from h2o_former.engine.distributed import join_processes
 from h2o_former.errors import InputError
 from h2o_former.evaluation.metrics import Metrics
+from h2o_former.extras import require_extra
 from h2o_former.files import read_text, write_json
 
 
@@ -75,6 +76,7 @@ def train(options: Namespace) -> None:
     }
     config = load_config(options.config, _overrides(options, flags))
     if options.tensorboard:
+        require_extra("tensorboard", "tensorboard", "--tensorboard")
         config.visualizer.vis_backends.append({"type": "TensorboardVisBackend"})
     join_processes(options.launcher)
     work_dir = train_api.train(config, options.pose, options.resume)

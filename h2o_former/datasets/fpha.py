@@ -29,12 +29,14 @@ _MESH_NAMES = {"juice": ("juice_model", "juice_bottle_model")}
 
 @READERS.register_module()
 class FPHA(Reader):
-    """Args:
-    subset: 'all' 45 actions, or 'hand-object', the ten with object poses.
-    protocol: The 'official' split, or 'cross-subject', which tests on subjects 2, 5 and 6.
-    test_subjects: Test on these people and train on the others, whatever the protocol.
-    val_fold: (k, n) validates on fold k, from 0, of n folds of the training sequences.
-    val_subjects: Validate on these people's training sequences.
+    """FPHA's frames, poses and sequences.
+
+    Args:
+        subset: 'all' 45 actions, or 'hand-object', the ten with object poses.
+        protocol: The 'official' split, or 'cross-subject', which tests on subjects 2, 5 and 6.
+        test_subjects: Test on these people and train on the others, whatever the protocol.
+        val_fold: (k, n) validates on fold k, from 0, of n folds of the training sequences.
+        val_subjects: Validate on these people's training sequences.
     """
 
     def __init__(

@@ -53,11 +53,13 @@ def _read_slots(row: Row, slots: int, kind: str, highest: int) -> np.ndarray:
 
 @READERS.register_module()
 class H2O(Reader):
-    """Args:
-    camera: cam4 is on the head; cam0 to cam3 are fixed.
-    images: The folder to read frames from. "auto" takes `rgb` where a take has it.
-    test_labels: The test clips' actions, for users who hold them, as a list like the training one.
-        By default `action_test_labels.txt` beside the other lists, if it is there.
+    """H2O's frames, poses and clips.
+
+    Args:
+        camera: cam4 is on the head; cam0 to cam3 are fixed.
+        images: The folder to read frames from. "auto" takes `rgb` where a take has it.
+        test_labels: The test clips' actions, for users who hold them, as a list like the training one.
+            By default `action_test_labels.txt` beside the other lists, if it is there.
     """
 
     labels = H2O_LABELS

@@ -25,15 +25,17 @@ BEST_NAME = "best.pth"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Attributes:
-    config: The training config, as plain data.
-    labels: The names behind the network's class indices.
-    origin: What it learnt from. An estimator has `camera`, that of its first training frame.
-        A classifier has `feature_width` and, unless it was fed labels, `estimator`: that one's `path`,
-        `fingerprint` and `slots`. One that can give a timeline has `window_frames`.
-    history: For each finished epoch, its mean losses and validation metrics.
-    training: What resuming needs beside the weights. The best checkpoint has none.
-    path: Where it was read from.
+    """A trained model, with all that is needed to rebuild it.
+
+    Attributes:
+        config: The training config, as plain data.
+        labels: The names behind the network's class indices.
+        origin: What it learnt from. An estimator has `camera`, that of its first training frame.
+            A classifier has `feature_width` and, unless it was fed labels, `estimator`: that one's `path`,
+            `fingerprint` and `slots`. One that can give a timeline has `window_frames`.
+        history: For each finished epoch, its mean losses and validation metrics.
+        training: What resuming needs beside the weights. The best checkpoint has none.
+        path: Where it was read from.
     """
 
     config: dict[str, Any]

@@ -173,8 +173,5 @@ def _check_component(settings: Any, registry: Registry, section: str) -> None:
 def _parameters(component: type) -> Collection[str]:
     """Of the constructor and those that it passes its arguments on to."""
     constructors = [vars(base)["__init__"] for base in component.__mro__[:-1] if "__init__" in vars(base)]
-    return {name for init in constructors for name in inspect.signature(init).parameters} - {
-        "self",
-        "args",
-        "kwargs",
-    }
+    names = {name for init in constructors for name in inspect.signature(init).parameters}
+    return sorted(names - {"self", "args", "kwargs"})

@@ -1,6 +1,5 @@
 """Exported models, which stand in for checkpoints and run through OpenVINO."""
 
-import importlib.util
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,6 +15,7 @@ from torch import Tensor
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.compute import Compute
 from h2o_former.errors import InputError
+from h2o_former.extras import require_extra
 from h2o_former.structures.batches import ClipBatch, FrameBatch
 from h2o_former.structures.keypoints import Keypoints
 from h2o_former.structures.labels import LabelSet
@@ -23,11 +23,6 @@ from h2o_former.structures.labels import LabelSet
 FORMAT = "h2o-former export"
 VERSION = 1
 TRUNK = "trunk_"
-
-
-def require_extra(module: str, path: Path) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise InputError(f'{path}: needs {module}; run pip install ".[export]" in the checkout')
 
 
 def clip_tensors(batch: ClipBatch) -> dict[str, Tensor]:
@@ -53,7 +48,7 @@ class Export(Checkpoint):
 
     @classmethod
     def read(cls, path: Path) -> "Export":
-        require_extra("openvino", path)
+        require_extra("openvino", "export", path)
         import onnx
 
         try:

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from h2o_former.engine.building import restore_network
 from h2o_former.engine.checkpoint import Checkpoint
-from h2o_former.engine.exported import FORMAT, TRUNK, VERSION, clip_tensors, require_extra
+from h2o_former.engine.exported import FORMAT, TRUNK, VERSION, clip_tensors
 from h2o_former.errors import InputError
+from h2o_former.extras import require_extra
 from h2o_former.files import atomic_path
 from h2o_former.models.classifiers.base import Classifier
 from h2o_former.models.estimators.base import Estimator
@@ -72,7 +73,7 @@ def export(checkpoint: Checkpoint, out: Path) -> None:
     """The batch size is dynamic, and so is a classifier's number of frames."""
     if out.suffix != ".onnx":
         raise InputError(f"{out}: an export's name must end in .onnx")
-    require_extra("onnxscript", out)
+    require_extra("onnxscript", "export", out)
     network = restore_network(checkpoint)
     is_estimator = isinstance(network, Estimator)
     flat: Any = (_FlatEstimator if is_estimator else _FlatClassifier)(network).eval().requires_grad_(False)

@@ -14,12 +14,14 @@ _DRAWS_AT_ONCE = 1000
 
 @dataclass(frozen=True)
 class Variant:
-    """Attributes:
-    metric: Its key. Less is better if it is in millimetres.
-    by_seed: The metric in each seed's run.
-    units: The independent things that were scored: clips, or takes.
-    by_unit: Each unit's score, averaged over the seeds.
-    weights: Each unit's share of the metric.
+    """One row of a comparison.
+
+    Attributes:
+        metric: Its key. Less is better if it is in millimetres.
+        by_seed: The metric in each seed's run.
+        units: The independent things that were scored: clips, or takes.
+        by_unit: Each unit's score, averaged over the seeds.
+        weights: Each unit's share of the metric.
     """
 
     metric: str

@@ -29,10 +29,12 @@ _LARGEST_MEMBER_BYTES = 2**30
 
 @dataclass(frozen=True)
 class Submission:
-    """Attributes:
-    modalities: The declared inputs, by the name of each track's file.
-    actions: By clip id, an index into the label set. None without the action track.
-    hands: By clip id, then by `frame_key`, (2, 21, 3) metres. None without the hand track.
+    """A challenge file's answers.
+
+    Attributes:
+        modalities: The declared inputs, by the name of each track's file.
+        actions: By clip id, an index into the label set. None without the action track.
+        hands: By clip id, then by `frame_key`, (2, 21, 3) metres. None without the hand track.
     """
 
     modalities: dict[str, str]

@@ -25,11 +25,13 @@ class Retouch(Bundle):
 
 @dataclass(frozen=True, eq=False)
 class FrameBatch(Bundle):
-    """Attributes:
-    images: (B, height, width, 3), RGB bytes at the estimator's size.
-    intrinsics: (B, 4), fx, fy, cx and cy for that size.
-    labels: Given in training only.
-    retouch: Augmentation that the intrinsics and labels have had, but the images still await.
+    """Frames, as an estimator takes them.
+
+    Attributes:
+        images: (B, height, width, 3), RGB bytes at the estimator's size.
+        intrinsics: (B, 4), fx, fy, cx and cy for that size.
+        labels: Given in training only.
+        retouch: Augmentation that the intrinsics and labels have had, but the images still await.
     """
 
     images: Tensor
@@ -45,12 +47,14 @@ class FrameBatch(Bundle):
 
 @dataclass(frozen=True, eq=False)
 class ClipBatch(Bundle):
-    """Attributes:
-    keypoints: Leading shape (B, N), the sampled frames in order.
-    times: (B, N), when each was taken, in frames since the clip began.
-    durations: (B,), each clip's length in frames.
-    counts: (B,), how many of the N are real. Less than N only where whole clips are padded.
-    actions: (B,), indices into the label set's actions. Given in training only.
+    """Sampled clips, as a classifier takes them.
+
+    Attributes:
+        keypoints: Leading shape (B, N), the sampled frames in order.
+        times: (B, N), when each was taken, in frames since the clip began.
+        durations: (B,), each clip's length in frames.
+        counts: (B,), how many of the N are real. Less than N only where whole clips are padded.
+        actions: (B,), indices into the label set's actions. Given in training only.
     """
 
     keypoints: Keypoints

@@ -27,14 +27,16 @@ class Segment(Action):
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    """Attributes:
-    keypoints_m: (..., 3, 21, 3). An absent slot holds only a guess.
-    scores: (..., 3), from 0 to 1.
-    object_probs: (..., objects), in the order of `Inferencer.objects`.
-    object_pose: (..., 4, 4), from the box's own centred frame to the camera's.
-    object_name: The likeliest class over the frames that have an object, if any do.
-    camera: The frames' camera.
-    camera_assumed: True if none was given. The metres are then only as right as that guess.
+    """Keypoints and the object, for one frame or many.
+
+    Attributes:
+        keypoints_m: (..., 3, 21, 3). An absent slot holds only a guess.
+        scores: (..., 3), from 0 to 1.
+        object_probs: (..., objects), in the order of `Inferencer.objects`.
+        object_pose: (..., 4, 4), from the box's own centred frame to the camera's.
+        object_name: The likeliest class over the frames that have an object, if any do.
+        camera: The frames' camera.
+        camera_assumed: True if none was given. The metres are then only as right as that guess.
     """
 
     keypoints_m: np.ndarray

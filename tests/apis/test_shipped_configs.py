@@ -37,7 +37,7 @@ def tiny(h2o_root, fpha_root, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def estimator(tiny):
-    return functools.cache(lambda name: train(tiny(name), report=False))
+    return functools.cache(lambda name, **options: train(tiny(name, **options), report=False))
 
 
 def names(task):
@@ -109,7 +109,8 @@ def test_pairs(source, classifier, tiny, estimator):
 @pytest.mark.parametrize("source", ["detr", "fast", "grid"])
 @pytest.mark.parametrize("name", ["action/vit_fpha-gt", "action/lstm_fpha-gt", "action/fast_fpha"])
 def test_pairs_across_subjects_on_fpha(source, name, tiny, estimator):
-    config, pose = tiny(name, **{"dataset.protocol": "cross-subject"}), estimator(f"pose/{source}_fpha")
+    across = {"dataset.protocol": "cross-subject"}
+    config, pose = tiny(name, **across), estimator(f"pose/{source}_fpha", **across)
     assert evaluate(config, train(config, pose, report=False), pose=pose).metrics["action/clips"] == 36
 
 
@@ -125,3 +126,12 @@ def test_pairs_across_subjects_on_fpha(source, name, tiny, estimator):
 def test_pairs_that_are_refused(source, name, cause, tiny, estimator):
     with pytest.raises(InputError, match=cause):
         train(tiny(name), source and estimator(source))
+
+
+def test_a_model_is_never_scored_on_frames_that_another_protocol_trained_it_on(tiny, estimator):
+    across, official = {"dataset.protocol": "cross-subject"}, estimator("pose/fast_fpha")
+    with pytest.raises(InputError, match="was trained on 60 frames of this test split"):
+        evaluate(tiny("pose/fast_fpha", **across), official)
+    config = tiny("action/fast_fpha", **across)
+    with pytest.raises(InputError, match="was trained on 60 frames of this test split"):
+        evaluate(config, train(config, official, report=False))

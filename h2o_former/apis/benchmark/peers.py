@@ -5,16 +5,13 @@ from typing import Any
 import torch
 
 from h2o_former.apis.benchmark.timing import Call
-from h2o_former.errors import InputError
+from h2o_former.extras import require_extra
 
 
 def _transformers() -> Any:
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(
-            'benchmark: its peers need transformers; run pip install ".[peers]" in the checkout'
-        ) from None
+    require_extra("transformers", "peers", "benchmark")
+    import transformers
+
     return transformers
 
 

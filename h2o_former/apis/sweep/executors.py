@@ -15,6 +15,7 @@ import torch
 from h2o_former.apis.sweep.work import Work, describe_failure, do
 from h2o_former.engine.compute import usable_cores
 from h2o_former.errors import InputError
+from h2o_former.extras import require_extra
 
 Finished = Iterator[tuple[Work, dict[str, str]]]
 
@@ -75,14 +76,13 @@ def run_locally(works: Sequence[Work], jobs: int) -> Finished:
 def run_on_cluster(works: Sequence[Work], folder: Path, parameters: Mapping[str, Any]) -> Finished:
     """As one Slurm job array. `parameters` are submitit's, and `cluster`."""
     parameters = {"cluster": "slurm", "timeout_min": 24 * 60, **parameters}
-    try:
-        import submitit
+    require_extra("submitit", "slurm", "--slurm")
+    import submitit
 
+    try:
         executor = submitit.AutoExecutor(folder, parameters.pop("cluster"))
         executor.update_parameters(**parameters)
         jobs = dict(zip(executor.map_array(do, works), works, strict=True))
-    except ImportError:
-        raise InputError('--slurm needs submitit: pip install ".[slurm]" in the checkout') from None
     except (RuntimeError, NameError, ValueError, AssertionError) as error:
         raise InputError(f"--slurm: {describe_failure(error)}") from error
     try:

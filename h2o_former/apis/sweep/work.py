@@ -20,8 +20,10 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Work:
-    """Attributes:
-    cells: By name, each cell's config as plain data. They differ only at test time.
+    """What one process does.
+
+    Attributes:
+        cells: By name, each cell's config as plain data. They differ only at test time.
     """
 
     sweep_dir: Path

@@ -23,13 +23,15 @@ _CAMERA_AXES = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 @dataclass(frozen=True)
 class Take:
-    """Attributes:
-    subject: Who acts.
-    clips: Each one's action and frame numbers.
-    objects: For each frame, the object's name, or None in an empty scene.
-    arms: (T, 2, 24, 3), the joints and forearm nodes in the camera's frame.
-    object_to_camera: (T, 4, 4).
-    camera_to_world: (T, 4, 4).
+    """One recording's motion.
+
+    Attributes:
+        subject: Who acts.
+        clips: Each one's action and frame numbers.
+        objects: For each frame, the object's name, or None in an empty scene.
+        arms: (T, 2, 24, 3), the joints and forearm nodes in the camera's frame.
+        object_to_camera: (T, 4, 4).
+        camera_to_world: (T, 4, 4).
     """
 
     subject: Subject

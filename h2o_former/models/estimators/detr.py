@@ -42,11 +42,13 @@ class UvdCodec:
 
 @ESTIMATORS.register_module()
 class DetrEstimator(QueryEstimator):
-    """Args:
-    pretrained: Start the backbone from timm's weights.
-    detr_weights: Start backbone and transformer from a `transformers` DETR instead: a name on
-        the Hugging Face hub, such as "facebook/detr-resnet-50", or a folder.
-    keypoint_weight: Of the L1 distance, in both the matching cost and the loss.
+    """Each query regresses its class and its 21 points.
+
+    Args:
+        pretrained: Start the backbone from timm's weights.
+        detr_weights: Start backbone and transformer from a `transformers` DETR instead: a name on
+            the Hugging Face hub, such as "facebook/detr-resnet-50", or a folder.
+        keypoint_weight: Of the L1 distance, in both the matching cost and the loss.
     """
 
     def __init__(

@@ -43,11 +43,13 @@ class _Upsample(nn.Module):
 
 @ESTIMATORS.register_module()
 class FastEstimator(QueryEstimator):
-    """Args:
-    pretrained: Start the backbone from timm's weights.
-    frozen_stride: The pretrained layers down to this stride stay as they are. They hold few
-        weights, but their large maps take a third of a training step.
-    map_width: Channels of the stride-8 map that the heatmaps are read from.
+    """Queries find the entities, and heatmaps their points.
+
+    Args:
+        pretrained: Start the backbone from timm's weights.
+        frozen_stride: The pretrained layers down to this stride stay as they are. They hold few
+            weights, but their large maps take a third of a training step.
+        map_width: Channels of the stride-8 map that the heatmaps are read from.
     """
 
     box_sizes: Tensor

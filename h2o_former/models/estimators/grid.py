@@ -40,14 +40,16 @@ class _Reading(NamedTuple):
 
 @ESTIMATORS.register_module()
 class GridEstimator(Estimator):
-    """Args:
-    backbone: 'darknet19', or a timm model with maps at strides 16 and 32.
-    pretrained: Start from timm's weights or, for Darknet, from the file `darknet_weights`.
-    frozen_stride: A pretrained timm backbone's layers down to this stride stay as they are.
-    slots: Which of left, right and object it estimates.
-    classes: Whether it also learns the verb and the noun.
-    width: The head's channels.
-    present_confidence: The confidence that becomes a score of 0.5.
+    """A pose and a confidence in each cell of a 3D grid.
+
+    Args:
+        backbone: 'darknet19', or a timm model with maps at strides 16 and 32.
+        pretrained: Start from timm's weights or, for Darknet, from the file `darknet_weights`.
+        frozen_stride: A pretrained timm backbone's layers down to this stride stay as they are.
+        slots: Which of left, right and object it estimates.
+        classes: Whether it also learns the verb and the noun.
+        width: The head's channels.
+        present_confidence: The confidence that becomes a score of 0.5.
     """
 
     is_hand: Tensor

@@ -28,9 +28,14 @@ class QueryEstimator(Estimator):
     learnt_slots: Tensor
 
     def __init__(
-        self, labels: LabelSet, image_size: Sequence[int], slots: Sequence[str], width: int, queries: int,
+        self,
+        labels: LabelSet,
+        image_size: Sequence[int],
+        slots: Sequence[str],
+        width: int,
+        queries: int,
         no_object_weight: float,
-    ) -> None:  # fmt: skip
+    ) -> None:
         for slot in slots:
             check_choice(slot, SLOTS, "model.slots")
         if queries <= len(SLOTS):

@@ -20,11 +20,13 @@ _POINT_FEATURES = 16
 
 
 class Heatmaps(NamedTuple):
-    """Attributes:
-    log_probs: (B, 3, 21, H, W).
-    pixels: (B, 3, 21, 2), the soft-argmax.
-    blur: (B, 3, 21, 1), the log of each heatmap's variance in cells.
-    features: (B, 3, 21, C), the feature map under each heatmap.
+    """What is read from the heatmaps.
+
+    Attributes:
+        log_probs: (B, 3, 21, H, W).
+        pixels: (B, 3, 21, 2), the soft-argmax.
+        blur: (B, 3, 21, 1), the log of each heatmap's variance in cells.
+        features: (B, 3, 21, C), the feature map under each heatmap.
     """
 
     log_probs: Tensor

@@ -84,9 +84,15 @@ class QueryTransformer(nn.Module):
     """A map (B, width, H, W) to each decoder layer's queries (L, B, Q, width), and the encoded map."""
 
     def __init__(
-        self, width: int, heads: int, hidden: int, dropout: float, encoder_layers: int, decoder_layers: int,
+        self,
+        width: int,
+        heads: int,
+        hidden: int,
+        dropout: float,
+        encoder_layers: int,
+        decoder_layers: int,
         queries: int,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
             EncoderLayer(width, heads, hidden, dropout) for _ in range(encoder_layers)
