@@ -130,7 +130,9 @@ class Inferencer:
 
         def batches() -> Iterator[FrameBatch]:
             while batch := list(islice(inputs, estimator.loader["batch_size"])):
-                yield stack(batch)
+                # torch.stack would wake torch's threads, which then spin while an export needs the cores.
+                pixels = torch.from_numpy(np.stack([frame.images for frame in batch]))
+                yield FrameBatch(pixels, torch.stack([frame.intrinsics for frame in batch]))
 
         found = predict_each(estimator.network, batches(), estimator.compute)
         keeps_features = self._classifier and "features" in self._classifier.network.inputs

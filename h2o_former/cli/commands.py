@@ -1,5 +1,6 @@
 """From parsed arguments to the jobs in `apis`, and from their results to the terminal."""
 
+import gc
 import re
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -31,6 +32,9 @@ from h2o_former.errors import InputError
 from h2o_former.evaluation.metrics import Metrics
 from h2o_former.extras import require_extra
 from h2o_former.files import read_text, write_json
+
+# The libraries' objects live until the command ends, and the collector would walk them again and again.
+gc.freeze()
 
 
 def _pairs(words: list[str], flag: str) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from h2o_former.files import atomic_path
 
 VERSION = 1
 _SHARDS = 256
-# Full colour resolution: halving it saves little, and smears edges.
-_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 93, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
 class FrameCache:

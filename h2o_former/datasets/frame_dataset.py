@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -39,10 +40,12 @@ def letterboxed_input(
     camera = Camera(camera.fx, camera.fy, camera.cx - x, camera.cy - y, *kept.tolist())
     width, height = (kept * scale).round().clip(1, room).astype(int).tolist()
     left, top = (familiar.width - width) // 2, (familiar.height - height) // 2
-    fitted = frame_input(image, camera, (width, height))
-    canvas = torch.full((familiar.height, familiar.width, 3), 128, dtype=torch.uint8)
-    canvas[top : top + height, left : left + width] = fitted.images
-    return FrameBatch(canvas, fitted.intrinsics + torch.tensor([0, 0, left, top]))
+    margins = (top, familiar.height - height - top, left, familiar.width - width - left)
+    canvas = cv2.copyMakeBorder(
+        resize(image, (width, height)), *margins, cv2.BORDER_CONSTANT, value=[128] * 3
+    )
+    intrinsics = camera.resized(width, height).intrinsics + torch.tensor([0, 0, left, top])
+    return FrameBatch(torch.from_numpy(canvas), intrinsics)
 
 
 class FrameDataset:

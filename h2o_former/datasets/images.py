@@ -50,6 +50,9 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """To (width, height), averaging pixels when shrinking so that fine patterns do not alias."""
     if image.shape[1::-1] == size:
         return image
+    if all(2 * new < old <= 4 * new for new, old in zip(size, image.shape[1::-1], strict=True)):
+        # Averaging is several times quicker at exactly a half, and interpolation is safe down to a half.
+        image = cv2.resize(image, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_LINEAR)
     shrinking = image.shape[1] >= size[0] and image.shape[0] >= size[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 

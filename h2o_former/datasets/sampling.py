@@ -35,11 +35,16 @@ class Dice:
 
     def normal_per_frame(self, frames: Tensor, *shape: int) -> Tensor:
         """(B, N, *shape), standard normal. A frame that `frames` (B, N) repeats gets the same numbers."""
-        rows = []
-        for each, row in zip(self._generators, frames.numpy(), strict=True):
-            distinct, places = np.unique(row, return_inverse=True)
-            rows.append(each.standard_normal((len(distinct), *shape), np.float32)[places])
-        return torch.from_numpy(np.stack(rows))
+        ordered, order = frames.sort(1)
+        ranks = (ordered.diff(dim=1, prepend=ordered[:, :1]) > 0).cumsum(1)
+        places, counts = (
+            torch.empty_like(ranks).scatter_(1, order, ranks).numpy(),
+            (ranks[:, -1] + 1).tolist(),
+        )
+        values = np.empty((*frames.shape, *shape), np.float32)
+        for each, row, count, out in zip(self._generators, places, counts, values, strict=True):
+            each.standard_normal((count, *shape), np.float32).take(row, axis=0, out=out, mode="clip")
+        return torch.from_numpy(values)
 
 
 @dataclass(frozen=True)

@@ -96,27 +96,43 @@ def _core() -> Any:
 
 
 class _Graph:
-    """Compiled for each shape that it meets, since fixed shapes run much more quickly."""
+    """With `one_at_a_time` the batch size is fixed at 1, since fixed shapes run much more quickly."""
 
-    def __init__(self, graph: Any, dtype: torch.dtype) -> None:
+    def __init__(self, graph: Any, dtype: torch.dtype, one_at_a_time: bool) -> None:
         self.model = _core().read_model(graph.SerializeToString())
         self.inputs = [port.any_name for port in self.model.inputs]
         self.outputs = [output.name for output in graph.graph.output]
-        self.settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,
-        }
-        self.compiled: dict[tuple[Any, ...], Any] = {}
+        if one_at_a_time:
+            sides = {value.name: value.type.tensor_type.shape.dim for value in graph.graph.input}
+            self.model.reshape(
+                {i: [side.dim_value or 1 for side in sides[name]] for i, name in enumerate(self.inputs)}
+            )
+        self.precision = "bf16" if dtype == torch.bfloat16 else "f32"
+        self.queues: dict[int, Any] = {}
 
-    def __call__(self, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        arrays = [np.ascontiguousarray(given[name]) for name in self.inputs]
-        shapes = tuple(array.shape for array in arrays)
-        if shapes not in self.compiled:
-            self.model.reshape(dict(enumerate(map(list, shapes))))
-            self.compiled[shapes] = _core().compile_model(self.model, "CPU", self.settings)
-        return dict(
-            zip(self.outputs, self.compiled[shapes](arrays, share_inputs=True).to_tuple(), strict=True)
+    def __call__(self, calls: Sequence[Mapping[str, np.ndarray]]) -> list[dict[str, np.ndarray]]:
+        """One call gets every core. Several get a core each, which does more in the same time."""
+        threads = torch.get_num_threads()
+        if (streams := threads if len(calls) >= threads else 1) not in self.queues:
+            self.queues[streams] = self._compile(streams, threads)
+        queue, results = self.queues[streams], {}
+
+        def keep(request: Any, place: int) -> None:
+            results[place] = dict(
+                zip(self.outputs, (t.data.copy() for t in request.output_tensors), strict=True)
+            )
+
+        queue.set_callback(keep)
+        for place, given in enumerate(calls):
+            queue.start_async([np.ascontiguousarray(given[name]) for name in self.inputs], place)
+        queue.wait_all()
+        return [results[place] for place in range(len(calls))]
+
+    def _compile(self, streams: int, threads: int) -> Any:
+        settings = {"INFERENCE_PRECISION_HINT": self.precision, "ENABLE_CPU_PINNING": False}
+        settings |= {"NUM_STREAMS": str(streams), "INFERENCE_NUM_THREADS": threads}
+        return sys.modules["openvino"].AsyncInferQueue(
+            _core().compile_model(self.model, "CPU", settings), streams
         )
 
 
@@ -130,17 +146,14 @@ class ExportedEstimator:
         outputs = [output.name for output in export.graph.graph.output]
         trunk = [name for name in outputs if name.startswith(TRUNK)]
         cut = onnx.utils.Extractor(export.graph).extract_model
-        self.trunk = _Graph(cut(["images"], trunk), compute.dtype)
-        self.head = _Graph(
-            cut(["images", "intrinsics", *trunk], [n for n in outputs if n not in trunk]), torch.float32
-        )
+        results = [name for name in outputs if name not in trunk]
+        self.trunk = _Graph(cut(["images"], trunk), compute.dtype, one_at_a_time=True)
+        self.head = _Graph(cut(["images", "intrinsics", *trunk], results), torch.float32, one_at_a_time=True)
 
     def predict(self, batch: FrameBatch) -> Keypoints:
-        # A frame at a time: its maps stay in the processor's cache, and one shape is compiled.
-        frames = []
-        for image, intrinsics in zip(batch.images.numpy(), batch.intrinsics.numpy(), strict=True):
-            given = {"images": image[None], "intrinsics": intrinsics[None]}
-            frames.append(self.head(given | self.trunk(given)))
+        pairs = zip(batch.images.numpy(), batch.intrinsics.numpy(), strict=True)
+        given = [{"images": image[None], "intrinsics": intrinsics[None]} for image, intrinsics in pairs]
+        frames = self.head([inputs | maps for inputs, maps in zip(given, self.trunk(given), strict=True)])
         return Keypoints(
             **{name: torch.from_numpy(np.concatenate([f[name] for f in frames])) for name in frames[0]}
         )
@@ -149,8 +162,8 @@ class ExportedEstimator:
 class ExportedClassifier:
     def __init__(self, export: Export, compute: Compute) -> None:
         self.inputs: Sequence[str] = tuple(export.described["network"]["inputs"])
-        self.graph = _Graph(export.graph, torch.float32)
+        self.graph = _Graph(export.graph, torch.float32, one_at_a_time=False)
 
     def predict(self, batch: ClipBatch) -> Tensor:
         given = {name: tensor.numpy() for name, tensor in clip_tensors(batch).items()}
-        return torch.from_numpy(self.graph(given)["probabilities"])
+        return torch.from_numpy(self.graph([given])[0]["probabilities"])

@@ -46,7 +46,7 @@ def _summary_table(settings: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFram
     columns |= {
         "Spread": summary["spread"].map(_number),
         "95% interval": interval.where(summary["low"].notna(), ""),
-        "Gap": summary["gap"].map(lambda gap: _number(gap, "+.2f")),
+        "Gap": summary["gap"].map(lambda gap: _number(round(gap, 6) + 0.0, "+.2f")),
         "p": summary["p"].map(lambda p: "under 0.001" if p < 0.001 else _number(p, ".3f")),
         "Against the best": summary["verdict"],
     }

@@ -159,6 +159,9 @@ def detr_step(bench: Bench) -> Iterator[Row]:
     )
     ours: Any = compute.place(job.network).train()
     theirs = compute.place(peers.detr_r50(with_loss=True)).train()
+    for name, parameter in theirs.model.backbone.named_parameters():
+        # It would freeze this whole backbone. DETR trains all but the first stage, as we do.
+        parameter.requires_grad = any(f"stages.{stage}." in name for stage in (1, 2, 3))
     pixels = batch.images.permute(0, 3, 1, 2) / 255
     boxes = {"class_labels": pixels.new_zeros(3).long(), "boxes": pixels.new_full((3, 4), 0.4)}
 
@@ -171,4 +174,4 @@ def detr_step(bench: Bench) -> Iterator[Row]:
         stepper(theirs, lambda: theirs(pixel_values=pixels, labels=[boxes] * size).loss),
     ]
     ms, peer_ms = median_ms(calls, rounds=1, repeats=3, warm_up=1)
-    yield Row(f"a training step of detr, 960x540, batch {size}", ms, "that of DETR-R50", peer_ms)
+    yield Row(f"a training step of detr, 960x540, batch {size}", ms, "DETR-R50's", peer_ms)
