@@ -4,17 +4,20 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from h2o_former.datasets.images import IMAGE_SUFFIXES, check_pixels, read_image
 from h2o_former.errors import InputError
 
 # The rate of H2O and FPHA, which classifiers count time in.
 DATASET_FPS = 30.0
+# How far a container's own duration may run past its last frame.
+_SLACK_S = 1.0
 
 
 class Shot(NamedTuple):
@@ -57,25 +60,41 @@ def _evenly_timed(named: Iterable[tuple[object, object]], fps: float) -> Iterato
 
 
 def _open_video(path: Path) -> Footage:
-    import decord  # Imported before torch, it can hang or crash.
-
+    """With PyAV. decord decodes ahead of a slower consumer without bound: gigabytes for a minute of 720p."""
     try:
-        with av.open(str(path)) as header:
-            check_pixels(header.streams.video[0].width, header.streams.video[0].height, path)
-        reader = decord.VideoReader(str(path))
-        times = reader.get_frame_timestamp(range(len(reader)))[:, 0].astype(float)
-    except (av.FFmpegError, IndexError, RuntimeError, decord.DECORDError):
+        container = av.open(str(path.absolute()))
+        stream = container.streams.video[0]
+    except (av.FFmpegError, IndexError):
         raise InputError(f"{path}: not a video, or cut off") from None
+    check_pixels(stream.width, stream.height, path)
+    stream.thread_type = "AUTO"
+    return Footage(_decoded(container, stream, path), stream.frames or None)
 
-    def shots() -> Iterator[Shot]:
-        # Never seeking keeps decord's memory flat.
-        for number, time_s in enumerate(times - times[0]):
-            try:
-                yield Shot(time_s, reader.next().asnumpy())
-            except (StopIteration, RuntimeError, decord.DECORDError):
-                raise InputError(f"{path}: damaged or cut off at frame {number} of {len(times)}") from None
 
-    return Footage(shots(), len(times))
+def _decoded(container: Any, stream: Any, path: Path) -> Iterator[Shot]:
+    converter, frame_s = VideoReformatter(), 1 / float(stream.guessed_rate or DATASET_FPS)
+    count, start_s, time_s, image, damaged = 0, None, 0.0, None, False
+    with container:
+        try:
+            for packet in container.demux(stream):
+                damaged |= packet.is_corrupt
+                for frame in packet.decode():
+                    stamp = count * frame_s if frame.time is None else frame.time
+                    start_s = stamp if start_s is None else start_s
+                    pixels = np.rot90(
+                        converter.reformat(frame, format="rgb24").to_ndarray(), round(frame.rotation / 90)
+                    )
+                    image, time_s = checked_image(pixels, f"{path}, frame {count}", image), stamp - start_s
+                    yield Shot(time_s, image)
+                    count += 1
+        except av.FFmpegError:
+            damaged = True
+        # A cut file may just end early. The count alone cannot tell: trimming hides listed frames.
+        alone_s = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+        stated_s = float(stream.duration * stream.time_base) if stream.duration else alone_s - _SLACK_S
+        ended_early = count != stream.frames and time_s + 3 * frame_s < stated_s
+        if damaged or ended_early or not count:
+            raise InputError(f"{path}: damaged or cut off at frame {count}")
 
 
 def open_footage(source: str | Path | Iterable[np.ndarray], fps: float = DATASET_FPS) -> Footage:

@@ -77,7 +77,10 @@ class FrameAugment:
         fitted = camera.resized(*size)
         seen = labels.located & in_view(labels.keypoints.xyz, fitted)
         view = self._draw_view(fitted, labels.keypoints.xyz[seen], rng)
-        labels = _move_labels(labels, seen, view)
+        if view.camera != fitted or view.turn.trace() < 3:
+            labels = replace(labels, keypoints=replace(labels.keypoints, xyz=view.move(labels.keypoints.xyz)))
+            seen &= in_view(labels.keypoints.xyz, view.camera)
+        labels = _mark_unseen(labels, seen)
         if rng.random() < self.flip:
             view = View(view.camera.mirrored(), _MIRROR @ view.turn)
             labels = _mirror_labels(labels)
@@ -101,6 +104,8 @@ class FrameAugment:
         return min(views, key=lambda view: int(in_view(view.move(visible), view.camera).sum()))
 
     def _draw_colour(self, rng: np.random.Generator) -> np.ndarray:
+        if not (self.hue or self.saturation or self.exposure or self.contrast):
+            return np.eye(3, 4)
         # All four are linear in RGB, so one pass applies them.
         hue = cv2.Rodrigues(np.full(3, self.hue * rng.uniform(-math.pi, math.pi) / math.sqrt(3)))[0]
         grey = np.full((3, 3), 1 / 3)
@@ -115,18 +120,16 @@ def _factor(most: float, rng: np.random.Generator) -> float:
     return (1 + most) ** rng.uniform(-1, 1)
 
 
-def _move_labels(labels: PoseLabels, seen: torch.Tensor, view: View) -> PoseLabels:
-    """Turn the points, and mark as absent what the view has lost or the frame never showed."""
-    keypoints, xyz = labels.keypoints, view.move(labels.keypoints.xyz)
-    visible = (seen & in_view(xyz, view.camera)).sum(-1)
-    lost = visible < LEAST_VISIBLE_SHARE * labels.located.sum(-1)
-    moved = replace(
-        keypoints,
-        xyz=xyz,
-        scores=keypoints.scores.masked_fill(lost, OUT_OF_VIEW),
-        object_probs=keypoints.object_probs * ~lost[OBJECT],
+def _mark_unseen(labels: PoseLabels, seen: torch.Tensor) -> PoseLabels:
+    """Mark as absent what the view has lost or the frame never showed."""
+    keypoints, lost = labels.keypoints, seen.sum(-1) < LEAST_VISIBLE_SHARE * labels.located.sum(-1)
+    if not lost.any():
+        return labels
+    scores, object_probs = (
+        keypoints.scores.masked_fill(lost, OUT_OF_VIEW),
+        keypoints.object_probs * ~lost[OBJECT],
     )
-    return replace(labels, keypoints=moved)
+    return replace(labels, keypoints=replace(keypoints, scores=scores, object_probs=object_probs))
 
 
 def _mirror_labels(labels: PoseLabels) -> PoseLabels:

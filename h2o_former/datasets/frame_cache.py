@@ -1,5 +1,6 @@
 """Training frames at the network's size, which load many times quicker than large PNGs."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from h2o_former.datasets.cache import digest, file_stamp, optional
 from h2o_former.datasets.images import read_image, resize
-from h2o_former.errors import InputError
 from h2o_former.files import atomic_path
 
 VERSION = 1
@@ -31,10 +31,10 @@ class FrameCache:
             return read_image(source)
         name = digest([VERSION, str(source.absolute()), file_stamp(source), self.size])
         entry = self.folder / name[:2] / f"{name}.jpg"
-        try:
-            return read_image(entry)
-        except InputError:
-            image = read_image(source)
+        with contextlib.suppress(OSError, cv2.error):
+            if (cached := cv2.imdecode(np.fromfile(entry, np.uint8), cv2.IMREAD_COLOR_RGB)) is not None:
+                return cached
+        image = read_image(source)
         if image.shape[1] <= self.size[0]:
             return image
         encoded = cv2.imencode(".jpg", cv2.cvtColor(resize(image, self.size), cv2.COLOR_RGB2BGR), _JPEG)[1]

@@ -149,6 +149,19 @@ def test_each_kind_of_video_gives_its_frames_upright_and_on_time(codec, pixels, 
     assert max(np.abs(shot.image - ramp(n, *size).astype(int)).mean() for n, shot in enumerate(shots)) < 3
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize("kept", [0.3, 0.5, 0.7])
+def test_a_cut_off_video_is_never_taken_for_a_short_one(suffix, kept, tmp_path):
+    path, rng = tmp_path / f"v.{suffix}", np.random.default_rng(0)
+    write_video(
+        path, ((number / 30, rng.integers(256, size=(32, 32, 3), dtype=np.uint8)) for number in range(200))
+    )
+    assert len(list(open_footage(path).shots)) == 200
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="cut off at frame"):
+        list(open_footage(path).shots)
+
+
 def test_each_kind_of_image_reads_as_rgb_in_natural_order(tmp_path):
     from PIL import Image
 

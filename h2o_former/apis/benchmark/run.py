@@ -1,5 +1,6 @@
 """Running the benchmark's rows and reporting them."""
 
+import gc
 import platform
 import tempfile
 from collections.abc import Sequence
@@ -39,6 +40,9 @@ def run_benchmark(names: Sequence[str] = (), device: str = "auto", out: Path | N
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), device)
         for name in names or ROWS:
+            # As when a command starts, so that no row pays for walking an earlier one's libraries.
+            gc.collect()
+            gc.freeze()
             for row in ROWS[name](bench):
                 rows.append(row)
                 ratio = (
