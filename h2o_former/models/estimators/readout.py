@@ -130,4 +130,5 @@ class Lifter(nn.Module):
         centres = (alone.detach().mean(-2) - alone.new_tensor([0, 0, _TYPICAL_DEPTH_M])) / 0.03
         scene = (F.pad(centres, (0, 1), value=1) * present[..., None]).flatten(1)
         factor = self.rescale(torch.cat([hidden, scene[:, None].expand(-1, len(SLOTS), -1)], dim=-1))
-        return alone, alone * (0.3 * (factor / 3).tanh()).exp()[..., None]
+        # Damped but not bounded: a tanh can saturate in the first steps, and never recover.
+        return alone, alone * (0.3 * (factor / 3).asinh()).exp()[..., None]
