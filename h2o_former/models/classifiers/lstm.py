@@ -84,6 +84,23 @@ class LSTMClassifier(Classifier):
             if keeps_autocast
             else torch.autocast("cuda" if rows.is_cuda else "cpu", enabled=False)
         ):
-            states, _ = self.lstm(rows)
-        last = (batch.counts - 1)[:, None, None].expand(-1, 1, states.shape[-1])
-        return self.head(states.gather(1, last)[:, 0]).float()
+            last = self._last_outputs(rows, batch.counts)
+        return self.head(last).float()
+
+    def _last_outputs(self, rows: Tensor, counts: Tensor) -> Tensor:
+        """(B, width): the output at each clip's last frame, for rows (B, T, C) padded after `counts`."""
+        if not (self.training and rows.is_cpu):
+            outputs, _ = self.lstm(rows)
+            return outputs.gather(1, (counts - 1)[:, None, None].expand(-1, 1, outputs.shape[-1]))[:, 0]
+        # Most of a batch is padding, and torch's packed sequences are slow on a CPU. So the batch runs in
+        # stretches of time, each until the shorter half of the remaining clips has ended.
+        counts, order = counts.sort(descending=True)
+        rows, ends, state, pieces = rows[order], counts.tolist(), None, []
+        running, start = len(rows), 0
+        while running:
+            end = ends[running // 2]
+            outputs, state = self.lstm(rows[:running, start:end], state)
+            longer = sum(count > end for count in ends)
+            pieces.append(outputs[torch.arange(longer, running), counts[longer:running] - 1 - start])
+            running, start, state = longer, end, (state[0][:, :longer], state[1][:, :longer])
+        return torch.cat(pieces[::-1])[order.argsort()]

@@ -136,6 +136,16 @@ def test_fast_takes_verb_and_object_targets_from_the_label_set():
     assert float((-2 * losses["loss_object"]).exp()) == pytest.approx(5 / 36, rel=1e-4)
 
 
+@pytest.mark.parametrize("lengths", [[1], [5, 5, 5], [2, 9, 1, 9, 4, 30, 3], [1, 2, 3, 4, 5, 6, 7, 8]])
+def test_the_lstms_training_shortcut_gives_the_outputs_and_gradients_of_the_padded_batch(lengths):
+    model, clips = build("lstm"), [random_clip(length, seed) for seed, length in enumerate(lengths)]
+    batch, results = batch_of(clips, actions=list(range(len(clips)))), []
+    for training in (True, False):
+        loss = model.train(training).loss(batch)["loss_action"]
+        results.append((model(batch), torch.autograd.grad(loss, list(model.parameters()))))
+    torch.testing.assert_close(*results)
+
+
 def test_the_lstm_has_the_papers_size():
     model = LSTMClassifier(H2O_LABELS, 0, ["right", "object"])
     mlp, layer, head = 127 * 512, 4 * 512 * (512 + 512 + 2), 513 * 36
