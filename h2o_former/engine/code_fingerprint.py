@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import hashlib
 import importlib.util
 import site
 import sys
@@ -12,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
-from h2o_former.io.hashing import digest
+from h2o_former.io.hashing import digest, file_sha256
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The package's folders whose code can change each kind of result. Classifiers are not among the first,
@@ -25,7 +24,7 @@ SCORING_CODE = ("evaluation",)
 @functools.cache
 def file_digest(path: Path) -> str:
     """Read once in each process, as the code itself is."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return file_sha256(path)
 
 
 def code_fingerprint(package_parts: Iterable[str], user_modules: Iterable[ModuleType]) -> str:

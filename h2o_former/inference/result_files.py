@@ -1,7 +1,6 @@
 """The folder that holds one input's results. docs/formats.md describes each file."""
 
 import contextlib
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -16,6 +15,7 @@ from h2o_former.datasets.readers.keypoint_table import KEYPOINTS_FILE, write_key
 from h2o_former.errors import InputError
 from h2o_former.inference.result import Result
 from h2o_former.io.files import atomic_path, write_json, write_text
+from h2o_former.io.hashing import file_sha256
 from h2o_former.io.outputs import check_replaceable, is_among, json_keys, starts_like
 from h2o_former.io.prefetch import read_ahead
 from h2o_former.io.subtitles import write_subtitles
@@ -103,7 +103,7 @@ class ResultFolder:
                 write_viewer(
                     paths[PAGE], title, OVERLAY if OVERLAY in paths else None, result, notes(result), truth
                 )
-            checksums = {name: _checksum(paths[name]) for name in _EDITABLE if name in paths}
+            checksums = {name: file_sha256(paths[name]) for name in _EDITABLE if name in paths}
             record = {"files": names, "checksums": checksums, "job": job}
             write_json(paths[SUMMARY], _summary(self.source, result) | record)
         for path in outdated:
@@ -135,7 +135,7 @@ class ResultFolder:
 
     def _is_own(self, path: Path) -> bool:
         if path.name in _EDITABLE:
-            return self._stored().get("checksums", {}).get(path.name) == _checksum(path)
+            return self._stored().get("checksums", {}).get(path.name) == file_sha256(path)
         return _RECOGNISERS[path.name](path)
 
 
@@ -148,10 +148,6 @@ def notes(result: Result) -> list[str]:
             f"Distances assume a hand {result.hand_length.mm:g} mm long; give yours with --hand-length."
         )
     return lines
-
-
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _is_own_summary(path: Path) -> bool:

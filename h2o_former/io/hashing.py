@@ -15,6 +15,14 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def file_sha256(path: Path) -> str:
+    content = hashlib.sha256()
+    with path.open("rb") as file:
+        while part := file.read(2**20):
+            content.update(part)
+    return content.hexdigest()
+
+
 def file_stamp(path: str | Path) -> tuple[int, int, int]:
     """Changes whenever the file does. Copying can keep its modification time, but never its change time."""
     try:

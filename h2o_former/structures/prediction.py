@@ -10,6 +10,9 @@ import numpy as np
 from h2o_former.geometry.camera import Camera
 from h2o_former.structures.keypoints import PRESENT_FROM
 
+# Working on an hour of keypoints in one piece would take several times their own memory.
+FRAMES_AT_ONCE = 1000
+
 
 @dataclass(frozen=True)
 class Action:
@@ -63,11 +66,11 @@ class Poses:
     @property
     def pixels(self) -> np.ndarray:
         """(..., 3, 21, 2): where the keypoints lie on the picture as it was filmed."""
-        points = self.keypoints_m.reshape(-1, 3)
-        # In parts, because projecting an hour of video at once takes several times the memory of the result.
-        parts = np.array_split(points, 1 + len(points) // 100_000)
-        pixels = np.concatenate([self.camera.to_pixels(part).astype(np.float32) for part in parts])
-        return pixels.reshape(*self.keypoints_m.shape[:-1], 2)
+        pixels = np.empty((*self.keypoints_m.shape[:-1], 2), np.float32)
+        for start in range(0, len(pixels), FRAMES_AT_ONCE):
+            part = slice(start, start + FRAMES_AT_ONCE)
+            pixels[part] = self.camera.to_pixels(self.keypoints_m[part])
+        return pixels
 
 
 @dataclass(frozen=True, eq=False)

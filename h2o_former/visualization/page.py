@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from h2o_former.io.files import write_text
+from h2o_former.io.files import atomic_path
 from h2o_former.io.outputs import starts_like
 from h2o_former.visualization import palette
 
@@ -107,4 +107,5 @@ def render(path: Path, template: str, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    write_text(path, environment.get_template(template).render(palette=palette, **values))
+    with atomic_path(path) as partial:
+        environment.get_template(template).stream(palette=palette, **values).dump(str(partial), "utf-8")

@@ -2,12 +2,12 @@
 
 import base64
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from h2o_former.structures.prediction import Prediction, Segment
+from h2o_former.structures.prediction import FRAMES_AT_ONCE, Prediction, Segment
 from h2o_former.structures.skeleton import SLOT_EDGES
 from h2o_former.visualization.page import render
 from h2o_former.visualization.palette import COLOURS
@@ -24,12 +24,10 @@ def write_viewer(
     truth: Sequence[Segment] | None = None,
 ) -> None:
     """`truth` is the input's own labels, if it has any."""
-    millimetres = (prediction.keypoints_m * 1000).round().clip(-32768, 32767).astype("<i2")
     tracks = {"Predicted": prediction.timeline, "Truth": truth}
     known = {name: segments for name, segments in tracks.items() if segments is not None}
     actions = _actions(known)
     data = {
-        "millimetres": base64.b64encode(millimetres.tobytes()).decode(),
         "present": base64.b64encode(prediction.present.tobytes()).decode(),
         "times": prediction.times_s.round(4).tolist(),
         "tracks": [
@@ -40,7 +38,14 @@ def write_viewer(
         "colours": COLOURS,
     }
     values = {"prediction": prediction, "data": data, "notes": notes, "tracks": known, "actions": actions}
-    render(path, "viewer.html", title=title, video=video_name, **values)
+    render(path, "viewer.html", title=title, video=video_name, millimetres=_millimetres(prediction), **values)
+
+
+def _millimetres(prediction: Prediction) -> Iterator[str]:
+    """The keypoints as 16-bit integers in base64. The parts join, since a point's 6 bytes need no padding."""
+    for start in range(0, len(prediction.keypoints_m), FRAMES_AT_ONCE):
+        part = (prediction.keypoints_m[start : start + FRAMES_AT_ONCE] * 1000).round().clip(-32768, 32767)
+        yield base64.b64encode(part.astype("<i2").tobytes()).decode()
 
 
 def _actions(tracks: dict[str, Sequence[Segment]]) -> list[dict[str, Any]]:

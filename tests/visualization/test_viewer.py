@@ -99,3 +99,9 @@ def test_ten_minutes_stay_readable_in_a_narrow_window_and_without_the_video(show
     assert page.evaluate(f"{bars}.every(bar => bar.textContent && bar.scrollWidth <= bar.clientWidth)")
     page.locator("#segments button").nth(70).click()
     assert page.text_content("#now") == "420.00 s, frame 12600: action number 10 (truth: none)"
+
+
+def test_a_long_recordings_keypoints_arrive_whole(show):
+    page, frames = show(2500, None, with_video=False), [0, 999, 1000, 2499]
+    shown = page.evaluate("frames => frames.map(frame => [...point(3 * frame + 2, 20)])", frames)
+    assert shown == (1000 * random_clip(2500).xyz[frames, 2, 20]).round().tolist()
