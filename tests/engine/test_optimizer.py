@@ -9,7 +9,7 @@ from h2o_former.engine.metadata import Metadata
 from h2o_former.engine.optimizer import build_optimizer
 from h2o_former.structures.labels import H2O_LABELS
 from h2o_former.tasks.base import task_for
-from tests.small_models import ESTIMATORS
+from tests.small_models import ESTIMATORS, frame_batch
 
 
 def settings_by_name(network, optimizer):
@@ -26,6 +26,20 @@ def test_shipped_estimators_have_few_groups(name):
     if name == "large":
         settings = settings_by_name(network, optimizer)
         assert {decay for key, (_, decay) in settings.items() if "norm" in key or key.endswith("bias")} == {0}
+
+
+def test_a_step_of_large_moves_all_of_its_transformer_at_a_fiftieth_of_the_heads_rate():
+    """Adam's first step moves a weight by its learning rate, whatever the size of its gradient."""
+    torch.manual_seed(0)
+    config = load_config("pose/large_h2o", {"model.backbone": "test_vit", "model.image_size": (96, 64)})
+    network = task_for(config).build_network(config, H2O_LABELS, Metadata())
+    before = copy.deepcopy(network.state_dict())
+    wrapper = build_optimizer(network, config.optim_wrapper, torch.float32)
+    wrapper.update_params(sum(network.loss(frame_batch()).values()))
+    moved = {name: (value - before[name]).abs().max().item() for name, value in network.named_parameters()}
+    backbone = [moved[name] for name in moved if name.startswith("backbone") and name.endswith("weight")]
+    assert len(backbone) > 30 and backbone == pytest.approx([4e-5] * len(backbone), rel=0.05)
+    assert moved["locate.weight"] == pytest.approx(2e-3, rel=0.05)
 
 
 def step(network, wrapper, seed):

@@ -118,7 +118,8 @@ def check_pair(monkeypatch):
             intrinsics = reader.camera(last[0]).resized(*network.image_size).intrinsics.repeat(len(last), 1)
             with torch.no_grad():
                 expected = network.predict(FrameBatch(torch.from_numpy(images), intrinsics))
-        torch.testing.assert_close(given[-1].xyz, expected.xyz, atol=1e-3, rtol=1e-3)
+        # A barely trained estimator gives almost the same for each frame, so no fixed tolerance would do.
+        assert (given[-1].xyz - expected.xyz).abs().max() < 0.1 * expected.xyz.std(0).max()
         confusion = np.zeros_like(metrics["action/confusion"])
         np.add.at(confusion, ([clip.action for clip in clips], answers.argmax(-1).tolist()), 1)
         assert confusion.tolist() == metrics["action/confusion"]

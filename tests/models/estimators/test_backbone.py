@@ -1,4 +1,5 @@
 import pytest
+import timm
 import torch
 import torch.nn.functional as F
 
@@ -26,6 +27,16 @@ def test_any_family_gives_a_map_at_each_stride_and_trains(name):
         assert each.shape[2:] == pytest.approx((rows, columns), abs=0.8)
     maps[-1].square().sum().backward()
     assert any(p.grad is not None and p.grad.any() for p in backbone.parameters())
+
+
+def test_a_transformers_map_is_timms_own_patch_tokens_in_their_places():
+    backbone = Backbone("test_vit", (96, 64), [16]).eval()
+    theirs = timm.create_model("test_vit", dynamic_img_size=True, num_classes=0).eval()
+    theirs.load_state_dict(backbone.network.model.state_dict(), strict=False)
+    theirs.norm = torch.nn.Identity()
+    images = torch.randint(256, (2, 64, 96, 3), dtype=torch.uint8)
+    tokens = theirs.forward_features(images.permute(0, 3, 1, 2) / 127.5 - 1)[:, 1:]
+    torch.testing.assert_close(backbone(images)[0], tokens.mT.unflatten(2, (4, 6)), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["resnet19", "hf-hub:someone/model", "resnet18.no_such_tag"])

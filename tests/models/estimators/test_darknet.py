@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 
 from h2o_former.errors import InputError
 from h2o_former.models.estimators.grid.darknet import ConvBlock, Darknet19
@@ -52,3 +53,17 @@ def test_a_block_leaks_a_tenth():
     block = ConvBlock(1, 1, 1).eval()
     torch.nn.init.ones_(block.conv.weight)
     assert block(torch.tensor([[[[-2.0, 3.0]]]])).flatten().tolist() == pytest.approx([-0.2, 3], abs=1e-4)
+
+
+def test_the_maps_are_those_of_table_5_and_every_layer_learns():
+    torch.manual_seed(0)
+    network, images = Darknet19(), torch.randint(256, (2, 64, 96, 3), dtype=torch.uint8)
+    kernels = [layer.conv.weight for layer in network.layers if isinstance(layer, ConvBlock)]
+    maps = [images.permute(0, 3, 1, 2) / 255]
+    for number, kernel in enumerate(kernels):
+        pooled = F.max_pool2d(maps[-1], 2) if number in (1, 2, 5, 8, 13) else maps[-1]
+        normalised = F.batch_norm(F.conv2d(pooled, kernel, padding="same"), None, None, training=True)
+        maps.append(torch.maximum(normalised, 0.1 * normalised))
+    fine, coarse = network(images)
+    torch.testing.assert_close([fine, coarse], [maps[13], maps[18]], atol=2e-3, rtol=0)
+    assert all(gradient.any() for gradient in torch.autograd.grad(coarse.sum(), kernels))
