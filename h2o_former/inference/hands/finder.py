@@ -40,8 +40,18 @@ def search_squares(camera: Camera) -> list[Square]:
             return np.array([(length - side) / 2])
         return np.linspace(0, length - side, 1 + math.ceil((length - side) / (0.7 * side)))
 
-    whole = ((width - longer) / 2, (height - longer) / 2, longer)
-    return [whole, *((left, top, side) for top in starts(height)[::-1] for left in starts(width))]
+    tiles = [(left, top, side) for top in starts(height)[::-1] for left in starts(width)]
+    return [_around_picture(camera, 1), *tiles]
+
+
+def close_up_squares(camera: Camera) -> list[Square]:
+    """The picture with wide margins. The palm detector misses a hand that fills its whole input."""
+    return [_around_picture(camera, scale) for scale in (2.5, 1.6)]
+
+
+def _around_picture(camera: Camera, scale: float) -> Square:
+    side = scale * max(camera.width, camera.height)
+    return (camera.width - side) / 2, (camera.height - side) / 2, side
 
 
 def separation(first: Observation, second: Observation) -> float:

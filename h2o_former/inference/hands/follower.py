@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from h2o_former.inference.hands.finder import HandFinder, is_same_hand, search_squares, separation
+from h2o_former.inference.hands.finder import (
+    HandFinder,
+    Square,
+    close_up_squares,
+    is_same_hand,
+    search_squares,
+    separation,
+)
 from h2o_former.inference.hands.frame import Frame
 from h2o_former.inference.hands.track import SURE_PRESENCE, Track
 from h2o_former.models.estimators.hands.crops import Observation
@@ -119,6 +126,8 @@ class Follower:
             self._tracks.clear()
             self._recent.clear()
             self._searches_due, self._squares_searched = len(squares), 0
+            for square in close_up_squares(frame.camera):
+                self._search(step, square)
         else:
             self._continue_tracks(step, last, self._follow(frame) if found is None else found)
             own_hands = sum(track.elbow_distance < _DOUBTFUL_ELBOW_M for track in step.hands)
@@ -128,13 +137,15 @@ class Follower:
             self._searches_due = min(self._searches_due + elapsed / interval, len(squares))
         while self._searches_due > 0.999:  # Not 1, which sums of frame times miss by rounding.
             self._searches_due -= 1
-            square = squares[self._squares_searched % len(squares)]
+            self._search(step, squares[self._squares_searched % len(squares)])
             self._squares_searched += 1
-            for observation in self.finder.search(frame, square, list(step.hands.values())):
-                self._adopt(step, observation)
         self._remember(step)
         self._last = step
         return list(step.hands)
+
+    def _search(self, step: _Step, square: Square) -> None:
+        for observation in self.finder.search(step.frame, square, list(step.hands.values())):
+            self._adopt(step, observation)
 
     def _starts_afresh(self, frame: Frame) -> bool:
         """Whether this is the first frame, or the first after a cut or a jump in time."""

@@ -32,7 +32,7 @@ class ScriptedNetworks:
     """In place of pixels, it is given the frame and the place of the crop."""
 
     def __init__(self, script):
-        self.script, self.searches = script, 0
+        self.script, self.searches, self.largest_palm = script, 0, 192
 
     def landmarks(self, crops):
         return [self._landmarks(self.script(frame.time), view) for frame, view in crops]
@@ -56,7 +56,8 @@ class ScriptedNetworks:
         offsets, logits = np.zeros((2016, 18)), np.full((2016, 1), -9.0)
         for number, hand in enumerate(self.script(frame.time)):
             uv = (frame.camera.to_pixels(hand.xyz[[0, 9]]) + 0.5 - (left, top)) * 192 / side
-            if hand.detectable and uv.min() > 0 and uv.max() < 192:
+            is_small_enough = np.linalg.norm(uv[1] - uv[0]) < self.largest_palm
+            if hand.detectable and is_small_enough and uv.min() > 0 and uv.max() < 192:
                 wrist, knuckle = uv - 4  # From the first cell's centre, which serves every hand here.
                 wrist[0], knuckle[0] = wrist[0] - 8 * number, knuckle[0] - 8 * number
                 size = 1.2 * np.linalg.norm(knuckle - wrist)

@@ -211,6 +211,12 @@ def test_takes_do_not_affect_each_other(make):
     assert run(tracker).xyz.equal(first.xyz)
 
 
+def test_a_hand_that_fills_a_photograph_is_found(make):
+    tracker = make(lambda time: [hand(RIGHT)])
+    tracker.finder.networks.largest_palm = 10  # Less than its size in the whole picture, or in any tile.
+    assert run(tracker, times=[0]).present.tolist() == [[False, True, False]]
+
+
 def test_followed_hands_are_seldom_searched_for(make):
     tracker = make(waving)
     run(tracker)
