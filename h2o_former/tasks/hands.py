@@ -71,7 +71,7 @@ class HandsTask(PoseTask):
             load_tflite(
                 network.landmarks, fetch_weights(cache_root(config.cache_dir) / "weights").landmark_network
             )
-        network.fit_linear(*training.joints())
+        network.regression.fit(*training.joints(), network.ridge)
 
     def export(self, checkpoint: Checkpoint, out: Path) -> None:
         export_hands(checkpoint, out)

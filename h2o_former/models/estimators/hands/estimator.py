@@ -7,50 +7,38 @@ from torch import Tensor, nn
 
 from h2o_former.errors import ConfigError
 from h2o_former.models.estimators.hands.landmark_network import LandmarkNetwork
+from h2o_former.models.estimators.hands.regression import HandRegression
 from h2o_former.models.estimators.masking import batch_mean
 from h2o_former.registry import ESTIMATORS
 from h2o_former.structures.batches import HandBatch
 from h2o_former.structures.labels import LabelSet
 from h2o_former.structures.skeleton import OBJECT, POINTS, SLOTS
 
-_REWEIGHTINGS = 5
-# In the linear fit, a joint that is further off than this counts for less.
-_OUTLIER_M = 0.02
 _LOSS_WEIGHT = 30
-
-
-def _geometry(tracked: Tensor) -> Tensor:
-    """(B, 70): a constant, the hand's position and direction, and its joints about their centre."""
-    centre = tracked.mean(1)
-    shape = (tracked - centre[:, None]).flatten(1) / 0.05
-    return torch.cat(
-        [torch.full_like(centre[:, :1], 10), centre / 0.1, 3 * nn.functional.normalize(centre), shape], 1
-    )
 
 
 @ESTIMATORS.register_module()
 class HandsEstimator(nn.Module):
     """Adds two corrections to a tracked hand. The tracker itself is not trained, so it forgets nothing.
 
-    A linear map of the tracked joints learns where the dataset puts each joint, and how far away its hands
+    A regression on the tracked joints learns where the dataset puts each joint, and how far away its hands
     are. A copy of the landmark network then learns the rest from the crop.
 
     Args:
         image_size: Larger frames are shrunk to this for training.
         trained_layers: How many of the copy's last layers are trained, of its 23.
-        ridge: How strongly the linear map is held to no correction.
+        ridge: How strongly the regression is held to no correction of the joints.
     """
 
     task = "hands"
     provides = frozenset(SLOTS[:OBJECT])
-    linear: Tensor
 
     def __init__(
         self,
         labels: LabelSet,
         image_size: Sequence[int] = (1280, 720),
         trained_layers: int = 23,
-        ridge: float = 0.01,
+        ridge: float = 0.1,
         dropout: float = 0.2,
     ) -> None:
         super().__init__()
@@ -66,29 +54,13 @@ class HandsEstimator(nn.Module):
         self.head = nn.Linear(self.landmarks.presence.in_features, 1 + 3 * POINTS)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-        self.register_buffer("linear", torch.zeros(_geometry(torch.ones(1, POINTS, 3)).shape[1], POINTS, 3))
-
-    def fit_linear(self, tracked: Tensor, truth: Tensor, known: Tensor) -> None:
-        """By reweighted ridge regression, for each joint from the hands (N, 21, 3) in which it is known."""
-        inputs, errors = _geometry(tracked).double(), (truth - tracked).double()
-        penalty = self.ridge * torch.eye(inputs.shape[1])
-        for joint in range(POINTS):
-            rows, targets = inputs[known[:, joint]], errors[known[:, joint], joint]
-            weights = torch.ones(len(rows), 1)
-            for _ in range(_REWEIGHTINGS if len(rows) else 0):
-                weighted = (rows * weights / weights.sum()).T
-                self.linear[:, joint] = solution = torch.linalg.solve(
-                    weighted @ rows + penalty, weighted @ targets
-                )
-                weights = 1 / (rows @ solution - targets).norm(dim=-1, keepdim=True).clamp(min=_OUTLIER_M)
+        self.regression = HandRegression()
 
     def predict(self, batch: HandBatch) -> Tensor:
         """(B, 21, 3), in metres."""
         features = self.landmarks.backbone(batch.crops.permute(0, 3, 1, 2) / 255).mean((2, 3))
         with torch.autocast(features.device.type, enabled=False):
-            xyz = batch.tracked + (_geometry(batch.tracked) @ self.linear.flatten(1)).unflatten(
-                1, (POINTS, 3)
-            )
+            xyz = self.regression(batch.tracked)
             out = self.head(self.dropout(features.float())) * batch.found[:, None]
             # The first output moves the whole hand along its line of sight.
             offsets = 0.01 * out[:, 1:].unflatten(1, (POINTS, 3)) @ batch.axes
