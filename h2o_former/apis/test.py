@@ -74,7 +74,9 @@ def evaluate(
         write_json(out, evaluation.metrics)
     if report and is_main_process():
         name = config.path if config.path.suffix != ".py" else f"{config.task}/{config.path.stem}"
-        evaluation.write_report(report, f"{name} on the {request.split} split")
+        members = len(listed(request.checkpoint))
+        subject = f"An ensemble of {members} models" if members > 1 else name
+        evaluation.write_report(report, f"{subject} on the {request.split} split")
     if predictions and is_main_process():
         write_rows(predictions, evaluation.predictions)
     return evaluation

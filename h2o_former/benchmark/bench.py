@@ -27,14 +27,14 @@ from h2o_former.tasks.base import task_for
 
 class Bench:
     def __init__(self, folder: Path, device: str) -> None:
-        self.folder, self.device = folder, device
+        self.folder, self.device, self.cache_dir = folder, device, folder / "cache"
         chosen = Accelerator.choose(device)
         self.on_gpu = chosen.device.type == "cuda"
         self.accelerator = replace(chosen, cuda_graphs=self.on_gpu)
 
     def config(self, name: str, options: Mapping[str, Any] | None = None) -> RunConfig:
         here = {
-            "cache_dir": str(self.folder / "cache"),
+            "cache_dir": str(self.cache_dir),
             "work_dir": str(self.folder / name),
             "device": self.device,
             "cuda_graphs": self.on_gpu,

@@ -74,17 +74,15 @@ def detr(bench: Bench) -> Iterator[Row]:
 
 
 def video(bench: Bench) -> Iterator[Row]:
-    path, models = (
-        bench.video(_VIDEO_FRAMES),
-        (bench.checkpoint("pose/fast_h2o"), bench.checkpoint("action/fast_h2o")),
-    )
-    calls = [
-        lambda: Predictor(Inferencer(*models, device=bench.device), video=False).predict(
-            path, bench.folder / "out"
-        ),
-        lambda: deque(open_frames(path).frames, 0),
-    ]
-    calls[0]()  # On a CPU, this leaves an export in the cache.
+    path = bench.video(_VIDEO_FRAMES)
+    models = bench.checkpoint("pose/fast_h2o"), bench.checkpoint("action/fast_h2o")
+
+    def predict() -> None:
+        inferencer = Inferencer(*models, device=bench.device, cache_dir=bench.cache_dir)
+        Predictor(inferencer, video=False).predict(path, bench.folder / "out")
+
+    predict()  # On a CPU, this leaves an export in the cache.
+    calls: list[Call] = [predict, lambda: deque(open_frames(path).frames, 0)]
     ours, decoding = (ms / _VIDEO_FRAMES for ms in median_ms(calls, rounds=1, repeats=1, warm_up=0))
     yield Row(
         "predict --no-video with fast, a frame of a 1-minute 720p video", ours, "decoding alone", decoding

@@ -136,11 +136,14 @@ def _train(config: RunConfig, job: Job, accelerator: Accelerator, stopwatch: Hoo
 
 
 def _step_row(name: str, config: RunConfig, job: Job, warm_up: int) -> Row:
+    # The bare steps in between would free the gradients that a CUDA graph writes into.
     accelerator = Accelerator.choose(config.device, config.precision)
     stopwatch = _Stopwatch(job, accelerator)
     _train(config, job, accelerator, stopwatch)
     whole, bare = (statistics.mean(times[warm_up:]) for times in (stopwatch.whole, stopwatch.bare))
     work = f"a training step of {name}, batch {config.train_dataloader.batch_size}"
+    if accelerator.device.type == "cuda":
+        work += ", without CUDA graphs"
     return Row(work, whole, "forward, backward and optimiser alone", bare)
 
 

@@ -62,6 +62,7 @@ class Inferencer:
         precision: "fp32" or "bf16". By default bf16 where the hardware has it.
         hand_length_mm: For "hands": from the wrist's crease to the tip of the middle finger.
         flip: Also run each model that was trained with flips on the mirror image, and average.
+        cache_dir: Where weights and exports are kept. By default $H2O_FORMER_CACHE, or ~/.cache/h2o_former.
     """
 
     def __init__(
@@ -72,8 +73,11 @@ class Inferencer:
         precision: str | None = None,
         hand_length_mm: float | None = None,
         flip: bool = False,
+        cache_dir: str | Path | None = None,
     ) -> None:
-        options = SourceOptions(device, precision, hand_length_mm=hand_length_mm, flip=flip)
+        options = SourceOptions(
+            device, precision, cache_dir=cache_dir, hand_length_mm=hand_length_mm, flip=flip
+        )
         self.pipeline = Pipeline(pose, action, options)
 
     @property

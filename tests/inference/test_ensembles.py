@@ -69,6 +69,11 @@ def test_classifiers_are_averaged_each_with_its_own_sampler_and_source(
     assert not np.allclose(first, second, atol=1e-3)
 
 
+def test_an_ensembles_report_is_not_named_after_one_member(action_run, on_labels, h2o_root, tmp_path):
+    run("test", action_run, on_labels.checkpoint, data_root=h2o_root, split="val", report=tmp_path / "r.html")
+    assert "<title>An ensemble of 2 models on the val split" in (tmp_path / "r.html").read_text()
+
+
 def test_one_member_that_reads_labels_makes_the_entry_say_so(action_run, on_labels, h2o_root, tmp_path):
     def modality(*models):
         out = tmp_path / f"{len(models)}.zip"

@@ -106,13 +106,12 @@ def test_a_wrong_export_is_refused(pose_export, h2o_root, tmp_path):
 
 
 def test_a_long_input_is_exported_once_and_a_short_one_never(pose_run, tmp_path, monkeypatch):
-    monkeypatch.setenv("H2O_FORMER_CACHE", str(tmp_path))
     monkeypatch.setattr(export_cache, "FRAMES_TO_MAKE", 6)
     monkeypatch.setattr(export_cache, "FRAMES_TO_OPEN", 3)
     images = np.random.default_rng(0).integers(256, size=(6, 72, 128, 3), dtype=np.uint8)
 
     def keypoints(count):
-        return Inferencer(pose_run, precision="fp32")(images[:count]).keypoints_m[:3]
+        return Inferencer(pose_run, precision="fp32", cache_dir=tmp_path)(images[:count]).keypoints_m[:3]
 
     expected = keypoints(3)
     assert not (tmp_path / "exports").exists()
