@@ -8,7 +8,7 @@ import torch
 from mmengine.runner import BaseLoop, EpochBasedTrainLoop
 from torch.utils.data import DataLoader
 
-from h2o_former.engine.prediction import gather_predictions, predict_each
+from h2o_former.engine.prediction import collect_predictions, gather_predictions, predict_each
 
 
 class ResumableLoop(EpochBasedTrainLoop):
@@ -40,7 +40,7 @@ class ValidationLoop(BaseLoop):
         runner.call_hook("before_val")
         runner.call_hook("before_val_epoch")
         batches = takewhile(lambda _: not runner.stop_request.number, self.dataloader)
-        parts = list(predict_each(runner.final_network.eval(), batches, runner.accelerator))
+        parts = collect_predictions(predict_each(runner.final_network.eval(), batches, runner.accelerator))
         runner.stop_if_asked(runner.epoch - 1)  # An epoch is not finished until it is validated.
         metrics = {
             key: value

@@ -2,7 +2,7 @@
 
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -75,7 +75,27 @@ def _map(prediction: Tensor | TensorDataclass, function: Callable[[Tensor], Tens
     return function(prediction) if isinstance(prediction, Tensor) else prediction.map(function)
 
 
+def _join(parts: Sequence[Any]) -> Any:
+    return torch.cat(list(parts)) if isinstance(parts[0], Tensor) else concatenate(parts)
+
+
+def collect_predictions(parts: Iterable[Any]) -> list[Any]:
+    """The batches' predictions in order, joined into a few pieces as they come.
+
+    Each small tensor that is kept pins freed memory around it. That would add up over a long video.
+    """
+    pieces: list[Any] = []
+    for part in parts:
+        pieces.append(part)
+        while len(pieces) > 1 and len(pieces[-2]) <= len(pieces[-1]):
+            pieces[-2:] = [_join(pieces[-2:])]
+    return pieces
+
+
+def join_predictions(parts: Iterable[Any]) -> Any:
+    return _join(collect_predictions(parts))
+
+
 def gather_predictions(parts: Iterable[Any]) -> Any:
     """The predictions of all ranks' batches, joined in order."""
-    gathered = [part for share in all_gather_object(list(parts)) for part in share]
-    return torch.cat(gathered) if isinstance(gathered[0], Tensor) else concatenate(gathered)
+    return _join([piece for share in all_gather_object(collect_predictions(parts)) for piece in share])

@@ -14,7 +14,7 @@ from torch.nn import functional
 from h2o_former.datasets.takes import CameraFrame, Take
 from h2o_former.engine.accelerator import Accelerator
 from h2o_former.engine.code_fingerprint import ESTIMATING_CODE, code_fingerprint
-from h2o_former.engine.prediction import predict_each
+from h2o_former.engine.prediction import join_predictions, predict_each
 from h2o_former.inference.sources.base import KeypointSource, WrappedSource
 from h2o_former.io.hashing import digest
 from h2o_former.io.images import resize
@@ -90,7 +90,7 @@ class AppearanceExtractor:
 
     def _features(self, frames: Iterable[CameraFrame], keypoints: Keypoints) -> Tensor:
         crops = map(crop_hands, frames, keypoints.xyz.numpy(), keypoints.present.numpy())
-        return torch.cat(list(predict_each(self, in_batches(crops, _BATCH_SIZE), self.accelerator)))
+        return join_predictions(predict_each(self, in_batches(crops, _BATCH_SIZE), self.accelerator))
 
     def add_to(self, keypoints: Keypoints, take: Take) -> Keypoints:
         """For a take that has been gone through once, and its keypoints."""

@@ -15,7 +15,7 @@ from h2o_former.engine.code_fingerprint import ESTIMATING_CODE, code_fingerprint
 from h2o_former.engine.config import LoaderConfig
 from h2o_former.engine.metadata import EstimatorReference
 from h2o_former.engine.plugins import is_built_in_estimator
-from h2o_former.engine.prediction import predict_each
+from h2o_former.engine.prediction import join_predictions, predict_each
 from h2o_former.engine.training_data import trained_on
 from h2o_former.geometry.camera import Camera
 from h2o_former.inference.export_cache import ExportCache
@@ -27,7 +27,7 @@ from h2o_former.io.hashing import digest
 from h2o_former.structures.batches import FrameBatch
 from h2o_former.structures.keypoints import Keypoints
 from h2o_former.structures.skeleton import SLOTS
-from h2o_former.structures.tensor_dataclass import concatenate, in_batches
+from h2o_former.structures.tensor_dataclass import in_batches
 
 # Well above what bf16 changes.
 _MOST_EXPORT_ERROR_M = 0.002
@@ -99,18 +99,14 @@ class NetworkSource(KeypointSource):
                 self.exports.network_for(take.expected_frames, partial(self._agrees, first[:2])) or network
             )
         if not self.flip:
-            return concatenate(list(predict_each(network, batches, self.accelerator)))
-        answers = list(
-            predict_each(
-                network,
-                chain.from_iterable((each, _mirrored(each)) for each in batches),
-                self.accelerator,
-            )
-        )
-        plain, mirrored = concatenate(answers[::2]), concatenate(answers[1::2]).mirrored()
-        return replace(
-            mean_keypoints([plain, mirrored], [self.network.provides] * 2), features=plain.features
-        )
+            return join_predictions(predict_each(network, batches, self.accelerator))
+        both_ways = chain.from_iterable((each, _mirrored(each)) for each in batches)
+        answers = predict_each(network, both_ways, self.accelerator)
+        return join_predictions(map(self._mean, answers, answers))
+
+    def _mean(self, plain: Keypoints, of_mirror_image: Keypoints) -> Keypoints:
+        mean = mean_keypoints([plain, of_mirror_image.mirrored()], [self.network.provides] * 2)
+        return replace(mean, features=plain.features)
 
     def _agrees(self, batch: FrameBatch, export: ExportedEstimator) -> bool:
         ours, theirs = (

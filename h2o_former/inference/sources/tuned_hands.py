@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
-import torch
-
 from h2o_former.datasets.takes import CameraFrame, Take
 from h2o_former.engine.checkpoint import Checkpoint
 from h2o_former.engine.metadata import EstimatorReference
-from h2o_former.engine.prediction import predict_each
+from h2o_former.engine.prediction import join_predictions, predict_each
 from h2o_former.engine.training_data import trained_on
 from h2o_former.inference.exported import Export
 from h2o_former.inference.hands.crops import crop_hand, with_hands
@@ -67,7 +65,5 @@ class TunedHandsSource(WrappedSource):
             for row, picture in enumerate(pictures)
             for side in (LEFT, RIGHT)
         )
-        return with_hands(
-            tracked,
-            torch.cat(list(predict_each(self.network, in_batches(hands, _BATCH_SIZE), self.accelerator))),
-        )
+        corrected = predict_each(self.network, in_batches(hands, _BATCH_SIZE), self.accelerator)
+        return with_hands(tracked, join_predictions(corrected))
