@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -77,13 +78,22 @@ def video(bench: Bench) -> Iterator[Row]:
     path = bench.video(_VIDEO_FRAMES)
     models = bench.checkpoint("pose/fast_h2o"), bench.checkpoint("action/fast_h2o")
 
-    def predict() -> None:
+    def predict(every_frame: bool) -> None:
         inferencer = Inferencer(*models, device=bench.device, cache_dir=bench.cache_dir)
-        Predictor(inferencer, video=False).predict(path, bench.folder / "out")
+        Predictor(inferencer, False, {"every_frame": every_frame}).predict(path, bench.folder / "out")
 
-    predict()  # On a CPU, this leaves an export in the cache.
-    calls: list[Call] = [predict, lambda: deque(open_frames(path).frames, 0)]
-    ours, decoding = (ms / _VIDEO_FRAMES for ms in median_ms(calls, rounds=1, repeats=1, warm_up=0))
-    yield Row(
-        "predict --no-video with fast, a frame of a 1-minute 720p video", ours, "decoding alone", decoding
-    )
+    predict(False)  # On a CPU, this leaves an export in the cache.
+    calls: list[Call] = [
+        partial(predict, False),
+        partial(predict, True),
+        lambda: deque(open_frames(path).frames, 0),
+    ]
+    *ours, decoding = (ms / _VIDEO_FRAMES for ms in median_ms(calls, rounds=1, repeats=1, warm_up=0))
+    # Random weights give nearly the same points for any frame, so as many frames are skipped as can be.
+    for flags, ms in zip(["with steady hands", "--every-frame"], ours, strict=True):
+        yield Row(
+            f"predict --no-video with fast, {flags}, a frame of a 1-minute 720p video",
+            ms,
+            "decoding alone",
+            decoding,
+        )

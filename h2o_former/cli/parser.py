@@ -101,6 +101,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     ),
     "--fps": dict(type=float, default=30.0, help="the rate of a folder's frames (default 30)"),
     "--seconds": dict(type=float, help="how long to film with a camera (default: until Ctrl-C)"),
+    "--every-frame": dict(action="store_true", help="estimate even the frames in which little moves"),
     "--smooth": dict(action="store_true", help="smooth the keypoints over time"),
     "--show-dir": dict(metavar="D", type=Path, help="draw the worst predictions beside the truth here"),
     "--count": dict(metavar="N", type=int, default=24, help="how many samples (default 24)"),
@@ -166,7 +167,7 @@ _COMMANDS: dict[str, _Command] = {
         "predict",
         "estimate keypoints and the action in your own frames",
         "inputs --pose --action --intrinsics --fov --distortion --fisheye --hand-length --fps --seconds "
-        "--smooth --flip --no-video --out --device --precision",
+        "--smooth --flip --every-frame --no-video --out --device --precision",
         {"--out": _REQUIRED | _OUT_FOLDER},
     ),
     "explain": _Command(

@@ -29,7 +29,14 @@ class CameraFrame(NamedTuple):
 
 
 class Take(ABC):
-    """The frames of one recording, or some of them."""
+    """The frames of one recording, or some of them.
+
+    Attributes:
+        is_video: Whether they come from a user's video file. Other frames may be unrelated pictures.
+        every_frame: Whether the user asks that an estimator skip none.
+    """
+
+    is_video = every_frame = False
 
     @abstractmethod
     def __iter__(self) -> Iterator[CameraFrame]: ...
@@ -57,8 +64,10 @@ class VideoTake(Take):
         reread: Callable[[Sequence[int]], Iterable[CameraFrame]] | None = None,
         from_file: bool = False,
         expected_frames: int | None = None,
+        is_video: bool = False,
+        every_frame: bool = False,
     ) -> None:
-        self.expected_frames = expected_frames
+        self.expected_frames, self.is_video, self.every_frame = expected_frames, is_video, every_frame
         self.frames, self.reread, self.from_file = frames, reread, from_file
         self._times_s: list[float] = []
 
@@ -89,6 +98,8 @@ class VideoTake(Take):
                 lambda inner: reread([places[place] for place in inner]),
                 self.from_file,
                 len(places),
+                self.is_video,
+                self.every_frame,
             )
         assert isinstance(self.frames, Sequence)
         return VideoTake([self.frames[place] for place in places])

@@ -1,6 +1,6 @@
 """Naming actions with one classifier, or with several that act as one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -21,6 +21,7 @@ from h2o_former.structures.skeleton import OBJECT
 from h2o_former.structures.takes import indices_at_dataset_rate
 
 _TOP_ACTIONS = 5
+_Inputs = Mapping[TrainedClassifier, Sequence[Keypoints]]
 
 
 def load_classifiers(
@@ -54,13 +55,24 @@ def timelines(
     classifiers: Sequence[TrainedClassifier], runs_of: Sequence[Sequence[Keypoints]]
 ) -> list[tuple[list[int], Tensor]]:
     """For each run, each frame's action and all its probabilities. `runs_of` has each classifier's input."""
-    members = [(each, runs) for each, runs in zip(classifiers, runs_of, strict=True) if each.window_frames]
-    if not members:
+    inputs = dict(zip(classifiers, runs_of, strict=True))
+    return _decoded(_frame_answers(inputs), inputs)
+
+
+def _frame_answers(inputs: _Inputs) -> dict[TrainedClassifier, list[Tensor]]:
+    return {each: each.frame_probabilities(runs) for each, runs in inputs.items() if each.window_frames}
+
+
+def _decoded(
+    answers: Mapping[TrainedClassifier, list[Tensor]], inputs: _Inputs
+) -> list[tuple[list[int], Tensor]]:
+    if not answers:
         return []
-    by_member = (classifier.frame_probabilities(runs) for classifier, runs in members)
-    means = [torch.stack(answers).mean(0) for answers in zip(*by_member, strict=True)]
-    first, runs = members[0]
-    return [(first.decode_timeline(mean, run), mean) for mean, run in zip(means, runs, strict=True)]
+    first, means = (
+        next(iter(answers)),
+        (torch.stack(run).mean(0) for run in zip(*answers.values(), strict=True)),
+    )
+    return [(first.decode_timeline(mean, run), mean) for mean, run in zip(means, inputs[first], strict=True)]
 
 
 def at_dataset_rate(classifier: TrainedClassifier, keypoints: Keypoints, times_s: np.ndarray) -> Keypoints:
@@ -72,12 +84,13 @@ def name_actions(
     classifiers: Sequence[TrainedClassifier], inputs: Sequence[Keypoints], times_s: np.ndarray, end_s: float
 ) -> tuple[list[Action], list[Segment] | None]:
     """A recording's likeliest actions as one clip, and its timeline. `inputs` has each classifier's."""
-    clips = [
-        [at_dataset_rate(each, keypoints, times_s)]
+    clips = {
+        each: [at_dataset_rate(each, keypoints, times_s)]
         for each, keypoints in zip(classifiers, inputs, strict=True)
-    ]
+    }
+    answers = _frame_answers(clips)
     names, timeline = classifiers[0].model.labels.actions, None
-    for actions, by_frame in timelines(classifiers, clips):
+    for actions, by_frame in _decoded(answers, clips):
         timeline = [
             Segment(
                 names[action],
@@ -90,7 +103,7 @@ def name_actions(
     if not any(keypoints.present[:, :OBJECT].any() for keypoints in inputs):
         return [], timeline
     probabilities = torch.cat(
-        [each.probabilities(clip) for each, clip in zip(classifiers, clips, strict=True)]
+        [each.probabilities(clip, by_frame=answers.get(each)) for each, clip in clips.items()]
     ).mean(0)
     ranking = probabilities.argsort(descending=True, stable=True)[:_TOP_ACTIONS].tolist()
     return [Action(names[index], probabilities[index].item()) for index in ranking], timeline

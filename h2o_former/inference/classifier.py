@@ -103,16 +103,21 @@ class TrainedClassifier:
         return [clips, [clip.mirrored() for clip in clips]] if self.flip else [clips]
 
     def probabilities(
-        self, clips: Sequence[Keypoints], with_background: bool = False, same_draws: bool = False
+        self,
+        clips: Sequence[Keypoints],
+        with_background: bool = False,
+        same_draws: bool = False,
+        by_frame: Sequence[Tensor] | None = None,
     ) -> Tensor:
         """(clips, actions).
 
         Args:
             with_background: Keep the last column, for no action, if the model has one.
             same_draws: Give every clip the first one's random numbers, so that only their content differs.
+            by_frame: The clips' `frame_probabilities`, if they are known already.
         """
         if self.names_each_frame:
-            probabilities = torch.stack(list(map(pooled, self.frame_probabilities(clips))))
+            probabilities = torch.stack(list(map(pooled, by_frame or self.frame_probabilities(clips))))
         else:
             answers = [
                 self._predict(ClipDataset(side, None, sampler, self.augment), view, same_draws)

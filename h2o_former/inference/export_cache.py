@@ -1,5 +1,6 @@
 """Exports that are made without being asked for, since they run twice as quickly on a CPU."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,16 +22,20 @@ class ExportCache:
         self._frames, self._failed = 0, False
 
     def network_for(
-        self, frames: int, agrees: Callable[[ExportedEstimator], bool]
+        self, frames: float, agrees: Callable[[ExportedEstimator], bool]
     ) -> ExportedEstimator | None:
-        """The export, if it pays for these frames and those of earlier calls, and `agrees` with PyTorch."""
-        self._frames += frames
-        if self._network or self._failed or self._frames < FRAMES_TO_OPEN:
+        """The export, if it pays for these frames and those of earlier calls, and `agrees` with PyTorch.
+
+        A live stream has infinitely many frames, but cannot wait for an export to be made.
+        """
+        live = math.isinf(frames)
+        self._frames += 0 if live else int(frames)
+        if self._network or self._failed or (self._frames < FRAMES_TO_OPEN and not live):
             return self._network
         name = digest([self.checkpoint.fingerprint, code_fingerprint(ESTIMATING_CODE, [])])
         path = self.folder / f"{name}.onnx"
         try:
-            if not path.exists() and self._frames >= FRAMES_TO_MAKE:
+            if not path.exists() and self._frames >= FRAMES_TO_MAKE and not live:
                 from h2o_former.inference.exporting import export_estimator
 
                 export_estimator(self.checkpoint, path)

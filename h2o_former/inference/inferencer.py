@@ -21,7 +21,7 @@ from h2o_former.inference.result import Result
 from h2o_former.inference.sources.choice import SourceOptions
 from h2o_former.inference.sources.smoothed import smoothed
 from h2o_former.inference.stream import Stream
-from h2o_former.io.frames import FrameSource, TimedFrame, open_frames, reread_frames
+from h2o_former.io.frames import FrameSource, TimedFrame, is_video, open_frames, reread_frames
 from h2o_former.structures.choices import Models
 from h2o_former.structures.explanation import Explanation
 from h2o_former.structures.index import DATASET_FPS, MAX_FPS, MIN_FPS
@@ -95,6 +95,7 @@ class Inferencer:
         progress: bool = False,
         distortion: Sequence[float] | None = None,
         fisheye: bool | None = None,
+        every_frame: bool = False,
     ) -> Result:
         """Predict for all the frames of one recording.
 
@@ -108,12 +109,13 @@ class Inferencer:
             progress: Show a progress bar on a terminal.
             distortion: The lens's coefficients, in OpenCV's order.
             fisheye: Whether they are those of OpenCV's fisheye model.
+            every_frame: Estimate each frame, where frames with little movement would be interpolated.
 
         Raises:
             PartialResultError: If only the first part of the input could be decoded.
         """
         recording = self._read(
-            source, CameraOptions(intrinsics, fov_degrees, distortion, fisheye), fps, progress
+            source, CameraOptions(intrinsics, fov_degrees, distortion, fisheye), fps, progress, every_frame
         )
         result = self._with_actions(recording)
         if smooth:
@@ -194,7 +196,14 @@ class Inferencer:
         _check_fps(fps)
         return Stream(self.pipeline, CameraOptions(intrinsics, fov_degrees, distortion, fisheye), fps)
 
-    def _read(self, source: FrameSource, options: CameraOptions, fps: float, progress: bool) -> _Recording:
+    def _read(
+        self,
+        source: FrameSource,
+        options: CameraOptions,
+        fps: float,
+        progress: bool,
+        every_frame: bool = False,
+    ) -> _Recording:
         _check_fps(fps)
         if given_keypoints.is_keypoint_file(source):
             classifiers, path = self._require_classifier(), Path(str(source))
@@ -225,6 +234,8 @@ class Inferencer:
                 lambda places: with_camera(reread_frames(source, fps, places)),
                 from_file=isinstance(source, str | Path),
                 expected_frames=sequence.length,
+                is_video=is_video(source),
+                every_frame=every_frame,
             )
             inputs = self.pipeline.inputs(take)
         result = Result(

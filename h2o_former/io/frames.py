@@ -72,15 +72,17 @@ def _read_files(files: list[Path]) -> Iterator[tuple[Path, np.ndarray]]:
 
 def reread_frames(source: FrameSource, fps: float, places: Sequence[int]) -> Iterator[TimedFrame]:
     """Some of the frames of a source that is not an iterator, by their places in rising order."""
-    if isinstance(source, str | Path) and _is_video(Path(source)):
-        return Video(Path(source)).frames(places)
+    if is_video(source):
+        return Video(Path(str(source))).frames(places)
     wanted = set(places)
     frames = islice(open_frames(source, fps).frames, places[-1] + 1)
     return (frame for place, frame in enumerate(frames) if place in wanted)
 
 
-def _is_video(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES
+def is_video(source: FrameSource) -> bool:
+    if not isinstance(source, str | Path):
+        return False
+    return Path(source).is_file() and Path(source).suffix.lower() not in IMAGE_SUFFIXES
 
 
 def open_frames(source: FrameSource, fps: float = DATASET_FPS) -> FrameSequence:
@@ -104,7 +106,7 @@ def open_frames(source: FrameSource, fps: float = DATASET_FPS) -> FrameSequence:
     path = Path(source)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if _is_video(path):
+    if is_video(path):
         video = Video(path)
         return FrameSequence(video.frames(), video.stated_frame_count)
     files = image_files(path) if path.is_dir() else [path]

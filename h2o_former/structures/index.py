@@ -10,6 +10,8 @@ MAX_CLIP_FRAMES = 100_000
 # The frame rate of H2O and FPHA. Keypoints at any other rate are resampled to it for a classifier.
 DATASET_FPS = 30.0
 MIN_FPS, MAX_FPS = 0.1, 10_000
+# While little moves, the frames that an estimator sees may be this far apart.
+LONGEST_SKIP_S = 0.11
 
 
 class Frame(NamedTuple):

@@ -114,6 +114,7 @@ def test_a_long_input_is_exported_once_and_a_short_one_never(pose_run, tmp_path,
         return Inferencer(pose_run, precision="fp32", cache_dir=tmp_path)(images[:count]).keypoints_m[:3]
 
     expected = keypoints(3)
+    Inferencer(pose_run, precision="fp32", cache_dir=tmp_path).stream()(images[0])
     assert not (tmp_path / "exports").exists()
     assert np.allclose(keypoints(6), expected, atol=1e-4)
     calls, predict = [], ExportedEstimator.predict
@@ -123,5 +124,8 @@ def test_a_long_input_is_exported_once_and_a_short_one_never(pose_run, tmp_path,
     )
     assert np.allclose(keypoints(3), expected, atol=1e-4)
     assert calls == [2, 3]
+    live = Inferencer(pose_run, precision="fp32", cache_dir=tmp_path).stream()
+    assert np.allclose([live(image).keypoints_m for image in images[:3]], expected, atol=1e-4)
+    assert calls == [2, 3, 1, 1, 1, 1]
     monkeypatch.setattr(ExportedEstimator, "predict", lambda *given: predict(*given).map(torch.zeros_like))
     assert np.array_equal(keypoints(3), expected)

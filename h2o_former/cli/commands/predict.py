@@ -20,9 +20,8 @@ def predict(options: Namespace) -> None:
     inferencer = Inferencer(
         options.pose, options.action, options.device, options.precision, options.hand_length, options.flip
     )
-    predictor = Predictor(
-        inferencer, not options.no_video, {"fps": options.fps, "smooth": options.smooth, **camera}
-    )
+    settings = {"fps": options.fps, "smooth": options.smooth, "every_frame": options.every_frame, **camera}
+    predictor = Predictor(inferencer, not options.no_video, settings)
     inputs = options.inputs
     if len(inputs) == 1 and (attached := re.fullmatch(r"camera:(\d+)", str(inputs[0]))):
         inputs = [options.out / "recording.mp4"]

@@ -12,7 +12,6 @@ from h2o_former.datasets.clips.samplers import Sampler, SegmentRandomSampler, Un
 from h2o_former.errors import ConfigError
 from h2o_former.structures.batches import ClipBatch
 from h2o_former.structures.keypoints import Keypoints
-from h2o_former.structures.tensor_dataclass import concatenate
 
 # So that even a few short videos get enough steps.
 _LEAST_WINDOWS_PER_EPOCH = 512
@@ -29,9 +28,10 @@ class _Windows(ClipDataset):
             raise ConfigError(
                 "a model that names each frame needs whole windows from the sampler uniform or segment-random"
             )
-        super().__init__(runs, None, sampler, augment)
-        self.window = window
-        self._frames = concatenate([self._frames, self._frames[:1].map(torch.zeros_like)])
+        # A blank frame is stored after the runs, and belongs to none.
+        blank = [run[:1].map(torch.zeros_like) for run in runs[:1]]
+        super().__init__([*runs, *blank], None, sampler, augment)
+        self.window, self._lengths, self._starts = window, self._lengths[:-1], self._starts[:-1]
 
     def _rows(self, runs: Tensor, frames: Tensor) -> Tensor:
         inside = (frames >= 0) & (frames < self._lengths[runs, None])

@@ -18,6 +18,7 @@ from h2o_former.inference.hands.finder import (
 from h2o_former.inference.hands.frame import Frame
 from h2o_former.inference.hands.track import SURE_PRESENCE, Track
 from h2o_former.models.estimators.hands.crops import Observation
+from h2o_former.structures.index import LONGEST_SKIP_S
 
 # A track survives this long without a sure observation. A longer pause between frames starts afresh too.
 LONGEST_GAP_S = 0.5
@@ -32,9 +33,9 @@ _REJOIN_SEPARATION = 0.6
 _LOOK_BACK_S, _LOOK_BACK_BYTES = 2.0, 256 * 2**20
 # Thumbnails of successive frames that correlate less than this show different scenes.
 _CUT_CORRELATION = 0.5
-# Frames that span up to this long are skipped if no joint moves further than this share of its crop's side
-# over them. That is about 5 cm, and a straight line then describes the movement well.
-LONGEST_SKIP_S, _STEADY_MOVEMENT = 0.11, 0.2
+# Frames are skipped if no joint moves further than this share of its crop's side over them. That is about
+# 5 cm, and a straight line then describes the movement well.
+_STEADY_MOVEMENT = 0.2
 
 
 @dataclass

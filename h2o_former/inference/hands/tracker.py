@@ -10,7 +10,7 @@ import torch
 from h2o_former.errors import InputError
 from h2o_former.geometry.camera import Camera
 from h2o_former.inference.hands.finder import KEEP_PRESENCE, HandFinder
-from h2o_former.inference.hands.follower import LONGEST_SKIP_S, Follower
+from h2o_former.inference.hands.follower import Follower
 from h2o_former.inference.hands.frame import Frame
 from h2o_former.inference.hands.networks import HandNetworks
 from h2o_former.inference.hands.sides import assign_sides
@@ -21,6 +21,7 @@ from h2o_former.models.estimators.hands.lifter import (
     resting_hands,
     smooth_distance,
 )
+from h2o_former.structures.index import LONGEST_SKIP_S
 from h2o_former.structures.keypoints import PRESENT_FROM, Keypoints
 from h2o_former.structures.skeleton import LEFT, POINTS, RIGHT, SLOTS
 from h2o_former.structures.takes import nearest
@@ -51,12 +52,15 @@ class HandTracker:
             )
         self.finder = HandFinder(HandNetworks.load(weights_dir, device, dtype))
 
-    def track(self, frames: Iterable[tuple[np.ndarray, Camera, float]]) -> Keypoints:
+    def track(
+        self, frames: Iterable[tuple[np.ndarray, Camera, float]], every_frame: bool = False
+    ) -> Keypoints:
         """The keypoints (T, ...) of one take. Later frames may inform earlier ones.
 
         Args:
             frames: In order, each frame's RGB image (H, W, 3) of uint8, its camera, and its time in seconds.
                 An image is kept for a while, so its array must not be used again for the next.
+            every_frame: Do not skip the frames in which the hands are steady.
         """
         follower = Follower(self.finder, look_back=True)
         tracks: dict[Track, None] = {}  # An ordered set, so that results are repeatable.
@@ -67,7 +71,7 @@ class HandTracker:
                 seconds.append(time)
                 yield Frame(image, camera, time)
 
-        for seen in follower.steps(timed()):
+        for seen in map(follower.step, timed()) if every_frame else follower.steps(timed()):
             tracks.update(dict.fromkeys(seen))
         del follower  # It holds the latest frames.
 

@@ -65,7 +65,7 @@ class HandsSource(KeypointSource):
         return Camera.typical(width, height)
 
     def keypoints(self, take: Take) -> Keypoints:
-        return self.tracker.track(take.map(lambda frame: frame, threads=1))
+        return self.tracker.track(take.map(lambda frame: frame, threads=1), take.every_frame)
 
     def stream(self) -> Callable[[CameraFrame], Keypoints]:
         step = self.tracker.stream()

@@ -1,26 +1,30 @@
 """A trained estimator, from a checkpoint or an export, as a keypoint source."""
 
 import inspect
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
+import torch
+
 from h2o_former.datasets.caches.store import cache_root
 from h2o_former.datasets.frames.framing import Framing, focal_range
-from h2o_former.datasets.takes import Take, VideoTake
+from h2o_former.datasets.takes import CameraFrame, Take, VideoTake
 from h2o_former.engine.checkpoint import Checkpoint, StoredModel
 from h2o_former.engine.code_fingerprint import ESTIMATING_CODE, code_fingerprint
 from h2o_former.engine.config import LoaderConfig
 from h2o_former.engine.metadata import EstimatorReference
 from h2o_former.engine.plugins import is_built_in_estimator
-from h2o_former.engine.prediction import join_predictions, predict_each
+from h2o_former.engine.prediction import Predictor, join_predictions, predict_each
 from h2o_former.engine.training_data import trained_on
 from h2o_former.geometry.camera import Camera
 from h2o_former.inference.export_cache import ExportCache
 from h2o_former.inference.exported import ExportedEstimator
 from h2o_former.inference.loading import ModelLocation, load_estimator
+from h2o_former.inference.skipping import estimate_with_skips
 from h2o_former.inference.sources.base import KeypointSource, SourceInfo
 from h2o_former.inference.sources.ensemble import mean_keypoints
 from h2o_former.io.hashing import digest
@@ -31,6 +35,8 @@ from h2o_former.structures.tensor_dataclass import in_batches
 
 # Well above what bf16 changes.
 _MOST_EXPORT_ERROR_M = 0.002
+# A shorter video is over too soon for skipping to matter.
+_SKIP_FROM_FRAMES = 150
 
 
 class NetworkSource(KeypointSource):
@@ -51,9 +57,8 @@ class NetworkSource(KeypointSource):
         cache_dir: str | Path | None = None,
     ) -> None:
         self.model, self.network, self.accelerator = load_estimator(location, device, precision)
-        self.exports = None
-        on_cpu = self.accelerator.device.type == "cpu"
-        if on_cpu and isinstance(self.model, Checkpoint) and is_built_in_estimator(self.network):
+        self.exports, self.on_cpu = None, self.accelerator.device.type == "cpu"
+        if self.on_cpu and isinstance(self.model, Checkpoint) and is_built_in_estimator(self.network):
             self.exports = ExportCache(self.model, cache_root(cache_dir), self.accelerator.dtype)
         self.flip = flip and self.model.trained_with_flips
         self.loader = loader or LoaderConfig(batch_size=self.model.config.test_dataloader.batch_size)
@@ -90,14 +95,41 @@ class NetworkSource(KeypointSource):
         return Camera(focal, focal, (width - 1) / 2, (height - 1) / 2, width, height)
 
     def keypoints(self, take: Take) -> Keypoints:
-        batches, network = self._batches(take), self.network
-        # A dataset's scores must not depend on what is in the cache, so they never come from an export.
-        if self.exports and isinstance(take, VideoTake) and take.expected_frames:
-            first = next(batches)
-            batches = chain([first], batches)
-            network = (
-                self.exports.network_for(take.expected_frames, partial(self._agrees, first[:2])) or network
-            )
+        # A dataset's scores must not depend on shortcuts or on what is in the cache, so it gets neither.
+        expected = (take.expected_frames or 0) if isinstance(take, VideoTake) else 0
+        estimate = self._quickest(expected)
+        if not (self.on_cpu and take.is_video and expected >= _SKIP_FROM_FRAMES) or take.every_frame:
+            threads = self.accelerator.loader_workers(self.loader.num_workers)
+            return estimate(take.map(self._framed, threads))
+        pieces = estimate_with_skips(
+            take.map(lambda frame: frame, threads=1),
+            lambda frames: estimate(map(self._framed, frames)),
+            batch_size=4 * torch.get_num_threads(),
+        )
+        return join_predictions(pieces)
+
+    def stream(self) -> Callable[[CameraFrame], Keypoints]:
+        estimate = self._quickest(math.inf)
+        return lambda frame: estimate([self._framed(frame)])[0]
+
+    def _quickest(self, expected_frames: float) -> Callable[[Iterable[FrameBatch]], Keypoints]:
+        """A function that runs the export if that pays. Its first frames are used to check the export."""
+        network: Predictor | None = None if self.exports and expected_frames else self.network
+
+        def estimate(frames: Iterable[FrameBatch]) -> Keypoints:
+            nonlocal network
+            batches = in_batches(frames, self.loader.batch_size)
+            if network is None:
+                assert self.exports
+                first = next(batches)
+                batches = chain([first], batches)
+                export = self.exports.network_for(expected_frames, partial(self._agrees, first[:2]))
+                network = export or self.network
+            return self._estimate(network, batches)
+
+        return estimate
+
+    def _estimate(self, network: Predictor, batches: Iterator[FrameBatch]) -> Keypoints:
         if not self.flip:
             return join_predictions(predict_each(network, batches, self.accelerator))
         both_ways = chain.from_iterable((each, _mirrored(each)) for each in batches)
@@ -114,10 +146,8 @@ class NetworkSource(KeypointSource):
         )
         return bool((ours.xyz - theirs.xyz).norm(dim=-1).median() < _MOST_EXPORT_ERROR_M)
 
-    def _batches(self, take: Take) -> Iterator[FrameBatch]:
-        threads = self.accelerator.loader_workers(self.loader.num_workers)
-        inputs = take.map(lambda frame: self.framing(frame.image, frame.camera), threads)
-        return in_batches(inputs, self.loader.batch_size)
+    def _framed(self, frame: CameraFrame) -> FrameBatch:
+        return self.framing(frame.image, frame.camera)
 
 
 def _mirrored(batch: FrameBatch) -> FrameBatch:

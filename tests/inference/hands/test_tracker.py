@@ -10,7 +10,6 @@ from pytest import approx
 
 from h2o_former.errors import InputError
 from h2o_former.geometry.camera import Camera
-from h2o_former.inference.hands import follower
 from h2o_former.inference.hands.frame import Frame
 from h2o_former.inference.hands.networks import HandNetworks
 from h2o_former.inference.hands.tracker import HandTracker
@@ -36,10 +35,10 @@ def make(monkeypatch):
     return make
 
 
-def run(tracker, times=TIMES, live=False, camera=CAMERA, image=lambda time: ROOM):
+def run(tracker, times=TIMES, live=False, camera=CAMERA, image=lambda time: ROOM, every_frame=False):
     frames = ((image(time), camera, time) for time in times)
     if not live:
-        return tracker.track(frames)
+        return tracker.track(frames, every_frame)
     step = tracker.stream()
     return stack([step(*frame) for frame in frames])
 
@@ -247,7 +246,7 @@ def test_memory_does_not_grow_with_the_frames(make, live):
 
 
 @pytest.mark.parametrize(("radians_per_s", "observed"), [(1, range(20, 25)), (25, range(50, 61))])
-def test_frames_are_skipped_only_while_the_hands_are_steady(radians_per_s, observed, make, monkeypatch):
+def test_frames_are_skipped_only_while_the_hands_are_steady(radians_per_s, observed, make):
     asked = set()
 
     def script(time):
@@ -257,5 +256,5 @@ def test_frames_are_skipped_only_while_the_hands_are_steady(radians_per_s, obser
     found = run(make(script))
     assert len(asked) in observed
     assert found.scores[:, :OBJECT].min() > 0.9
-    monkeypatch.setattr(follower, "LONGEST_SKIP_S", 0)
-    assert (found.xyz - run(make(script)).xyz).abs().max() < 0.002
+    assert (found.xyz - run(make(script), every_frame=True).xyz).abs().max() < 0.002
+    assert len(asked) == len(found)
