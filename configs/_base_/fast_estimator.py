@@ -22,8 +22,14 @@ train_dataloader = dict(batch_size=64, num_workers="auto")
 test_dataloader = dict(batch_size=16)
 train_cfg = dict(max_epochs=50, val_interval=1)
 optim_wrapper = dict(
-    optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05, betas=(0.9, 0.99), fused=True),
-    paramwise_cfg=dict(flat_decay_mult=0.0, norm_decay_mult=0.0, bias_decay_mult=0.0),
+    optimizer=dict(type="MuonWithAdamW", lr=4e-3, weight_decay=0.05, betas=(0.9, 0.99)),
+    paramwise_cfg=dict(
+        # Slowly and with AdamW, so that the backbone keeps what carries over to other scenes.
+        custom_keys=dict(backbone=dict(lr_mult=0.1, use_fallback=1)),
+        flat_decay_mult=0.0,
+        norm_decay_mult=0.0,
+        bias_decay_mult=0.0,
+    ),
     clip_grad=dict(max_norm=5.0),
 )
 param_scheduler = [dict(type="WarmupCosineLR", warmup=0.03, by_epoch=False)]

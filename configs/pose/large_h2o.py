@@ -7,5 +7,5 @@ model = dict(
     frozen_stride=0,
 )
 train_dataloader = dict(batch_size=32)
-# A transformer forgets its pretraining at the head's rate.
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.02))))
+# A transformer forgets its pretraining sooner than a convolutional network does.
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.01))))

@@ -8,7 +8,7 @@ import mmengine.optim
 import mmengine.visualization  # noqa: F401  (these fill its registries)
 from mmengine.registry import HOOKS, OPTIMIZERS, PARAM_SCHEDULERS, VISBACKENDS
 
-from h2o_former.engine import schedule  # noqa: F401  (registers itself)
+from h2o_former.engine import muon, schedule  # noqa: F401  (they register themselves)
 from h2o_former.engine.config import Component, RunConfig, lookup
 from h2o_former.registry import ConfigError, check_keys
 

@@ -4,29 +4,17 @@ mmengine would make a group for each tensor, and a fused optimiser launches its 
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
 from mmengine.optim import AmpOptimWrapper, OptimWrapper
 from mmengine.registry import OPTIMIZERS
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
-from h2o_former.engine.accelerator import has_quick_bf16
 from h2o_former.engine.config import OptimWrapperConfig, ParamwiseConfig
+from h2o_former.engine.muon import quickest_precision
 
 _NORMS = (nn.modules.batchnorm._NormBase, nn.GroupNorm, nn.LayerNorm)
-
-
-class _WithoutBfloat16(TorchFunctionMode):
-    """Muon computes in bf16. Where the hardware only emulates that, it makes training five times slower."""
-
-    def __torch_function__(
-        self, function: Callable[..., Any], types: Any, arguments: Any = (), named: Any = None
-    ) -> Any:
-        return arguments[0].clone() if function is Tensor.bfloat16 else function(*arguments, **named or {})
 
 
 class Optimizer(OptimWrapper):
@@ -38,10 +26,7 @@ class Optimizer(OptimWrapper):
         self.grad_norm: Tensor | None = None
 
     def step(self, **settings: Any) -> None:
-        emulated = isinstance(self.optimizer, torch.optim.Muon) and not has_quick_bf16(
-            self.parameters[0].device
-        )
-        with _WithoutBfloat16() if emulated else nullcontext():
+        with quickest_precision(self.optimizer, self.parameters[0].device):
             super().step(**settings)
 
     def _clip_grad(self) -> None:

@@ -28,8 +28,8 @@ def test_shipped_estimators_have_few_groups(name):
         assert {decay for key, (_, decay) in settings.items() if "norm" in key or key.endswith("bias")} == {0}
 
 
-def test_a_step_of_large_moves_all_of_its_transformer_at_a_fiftieth_of_the_heads_rate():
-    """Adam's first step moves a weight by its learning rate, whatever the size of its gradient."""
+def test_a_step_of_large_moves_all_of_its_transformer_at_its_own_low_rate():
+    """With Nesterov momentum, Adam's first step is 1.9 times its rate, whatever the gradient's size."""
     torch.manual_seed(0)
     config = load_config("pose/large_h2o", {"model.backbone": "test_vit", "model.image_size": (96, 64)})
     network = task_for(config).build_network(config, H2O_LABELS, Metadata())
@@ -38,8 +38,8 @@ def test_a_step_of_large_moves_all_of_its_transformer_at_a_fiftieth_of_the_heads
     wrapper.update_params(sum(network.loss(frame_batch()).values()))
     moved = {name: (value - before[name]).abs().max().item() for name, value in network.named_parameters()}
     backbone = [moved[name] for name in moved if name.startswith("backbone") and name.endswith("weight")]
-    assert len(backbone) > 30 and backbone == pytest.approx([4e-5] * len(backbone), rel=0.05)
-    assert moved["locate.weight"] == pytest.approx(2e-3, rel=0.05)
+    assert len(backbone) > 30 and backbone == pytest.approx([1.9 * 4e-5] * len(backbone), rel=0.05)
+    assert moved["locate.weight"] == pytest.approx(1.9 * 4e-3, rel=0.05)
 
 
 def step(network, wrapper, seed):
@@ -63,13 +63,29 @@ def test_a_state_saved_with_a_group_for_each_tensor_resumes():
     torch.testing.assert_close(resumed.state_dict(), network.state_dict())
 
 
-def test_muon_takes_the_same_step_without_bf16(monkeypatch):
-    config, changes = load_config("action/fast_h2o").optim_wrapper, []
+@pytest.mark.parametrize("name", ["action/fast_h2o", "pose/fast_h2o"])
+def test_muon_takes_the_same_step_without_bf16(name, monkeypatch):
+    config, changes = load_config(name).optim_wrapper, []
     for quick in (True, False):
-        monkeypatch.setattr("h2o_former.engine.optimizer.has_quick_bf16", lambda _, quick=quick: quick)
+        monkeypatch.setattr("h2o_former.engine.muon.has_quick_bf16", lambda _, quick=quick: quick)
         layer = torch.nn.Linear(16, 8, bias=False)
         torch.nn.init.zeros_(layer.weight)
         layer.weight.grad = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
         build_optimizer(layer, config, torch.float32).step()
         changes.append(layer.weight.detach())
     assert 0 < (changes[0] - changes[1]).norm() < 0.05 * changes[0].norm()
+
+
+def test_the_head_of_fast_gets_orthogonal_steps_and_its_backbone_does_not():
+    config, network = load_config("pose/fast_h2o").optim_wrapper, torch.nn.Module()
+    network.head, network.backbone = (torch.nn.Conv2d(4, 8, 3, bias=False) for _ in range(2))
+    rows = torch.randn(8, 36, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, -1, 8)[:, None]
+    for parameter in network.parameters():
+        parameter.grad = rows.view_as(torch.nn.init.zeros_(parameter))
+    build_optimizer(network, config, torch.float32).step()
+    # Orthogonal, and scaled to a root mean square of 0.2 times the rate. The iteration is only approximate.
+    singular = torch.linalg.svdvals(network.head.weight.detach().flatten(1))
+    assert singular.tolist() == pytest.approx([0.2 * 4e-3 * 36**0.5] * 8, rel=0.35)
+    torch.testing.assert_close(
+        network.backbone.weight.flatten(1), -1.9 * 4e-4 * rows.sign(), atol=0, rtol=0.01
+    )
