@@ -20,7 +20,7 @@ class StandInTracker:
     def __init__(self, hand_length_mm, takes):
         self.hand_length_mm, self.takes = hand_length_mm or ASSUMED_HAND_LENGTH_MM, takes
 
-    def track(self, frames, every_frame):
+    def track(self, frames, every_frame=False):
         seen = [bool(image.any()) for image, _, _ in frames]
         self.takes.append(len(seen))
         xyz = torch.tensor(HAND).float().repeat(len(seen), 3, 1, 1)
