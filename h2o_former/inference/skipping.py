@@ -33,15 +33,16 @@ def estimate_with_skips(
     for stretches in _batches(_stretches(frames), batch_size):
         ends = estimate([stretch[-1] for stretch in stretches])
         starts = concatenate([last or ends[:1], ends[:-1]])
-        rows, shares, place = [], [], 0
+        rows: list[int] = []
+        shares: list[float] = []
         doubtful: dict[int, CameraFrame] = {}
         for row, (stretch, steady) in enumerate(zip(stretches, _is_steady(starts, ends), strict=True)):
             *between, end = stretch
+            if not steady:
+                doubtful |= dict(enumerate(between, len(rows)))
             rows += [row] * len(stretch)
             shares += [*((each.time_s - last_s) / (end.time_s - last_s) for each in between), 1.0]
-            if not steady:
-                doubtful |= dict(enumerate(between, place))
-            last_s, place = end.time_s, place + len(stretch)
+            last_s = end.time_s
         keypoints = _interpolated(starts[rows], ends[rows], torch.tensor(shares).float())
         if doubtful:
             estimated = estimate(list(doubtful.values()))
